@@ -1,0 +1,141 @@
+package flags_test
+
+import (
+	"encoding/json"
+	"flag"
+	"strings"
+	"testing"
+
+	"github.com/cudactx/cudactx/flags"
+)
+
+// The ordinals run against PCI order, and 2 and 3 are MIG instances of one card.
+var machine = []flags.Device{
+	{Ordinal: 0, Name: "NVIDIA H100 80GB HBM3", UUID: "GPU-8f3a0000-0000-0000-0000-000000000000", PCIAddress: "0000:CB:00.0"},
+	{Ordinal: 1, Name: "GeForce GTX 1080/PCIe", UUID: "GPU-8f3b0000-0000-0000-0000-000000000000", PCIAddress: "0000:3B:00.0"},
+	{Ordinal: 2, Name: "NVIDIA A100 MIG 1g.5gb", UUID: "MIG-11110000-0000-0000-0000-000000000000", PCIAddress: "0001:1A:00.0"},
+	{Ordinal: 3, Name: "NVIDIA A100 MIG 1g.5gb", UUID: "MIG-22220000-0000-0000-0000-000000000000", PCIAddress: "0001:1A:00.0"},
+	{Ordinal: 4, Name: "Orin", UUID: "GPU-00000000-0000-0000-0000-000000000000", PCIAddress: "0000:00:00.0", Integrated: true},
+}
+
+// resolve returns the modes of machine's devices, with "-" for those not covered.
+func resolve(text string) (string, error) {
+	policy, err := flags.Parse(text)
+	if err != nil {
+		return "", err
+	}
+	choices, err := policy.Resolve(machine)
+	var modes []string
+	for _, c := range choices {
+		if c.Rule == "" {
+			modes = append(modes, "-")
+		} else {
+			modes = append(modes, c.Mode.String())
+		}
+	}
+	return strings.Join(modes, " "), err
+}
+
+// Users store these texts: every later version must read them the same way.
+func TestPolicyText(t *testing.T) {
+	for text, want := range map[string]string{
+		"":                                      "- - - - -",
+		"keep":                                  "keep keep keep keep keep",
+		"block,0=spin":                          "spin block block block block",
+		"0=spin,block,BLOCKING_SYNC":            "spin block block block block",
+		"adaptive; 0,1=spin; GPU-8f3a=yield":    "yield spin adaptive adaptive adaptive",
+		"name:*H100*=block,integrated=spin":     "block - - - spin",
+		"\uFEFF\" Block ;;\r\n 1 = SPIN,\"\r\n": "block spin block block block",
+		"'cuda:1, 3 - 4=auto'":                  "- auto - auto auto",
+		"0=spin,*=yield,4=keep":                 "yield yield yield yield keep",
+		"3-9223372036854775807=spin":            "- - - spin spin",
+		"mig-2=spin":                            "- - - spin -",
+		"3b:00.0=spin,00000000:CB:00.0=block":   "block spin - - -",
+		"0001:1a:00.0=spin":                     "- - spin spin -",
+		"NAME : geforce*=spin,name:*B200*=auto": "- spin - - -",
+		"name:nvidia [ah]100 *=spin":            "spin - spin spin -",
+	} {
+		if got, err := resolve(text); got != want || err != nil {
+			t.Errorf("%q gives %q, %v; want %q", text, got, err, want)
+		}
+	}
+}
+
+func TestPolicyMistakes(t *testing.T) {
+	for text, want := range map[string]string{
+		"blok":                        `"blok": did you mean "block"?`,
+		"block,0=spn":                 `rule "0=spn": unknown mode "spn": did you mean "spin"?`,
+		"4":                           `did you mean "block"?`,
+		"0=4":                         `did you mean "block"?`,
+		"block,spin":                  `write "0=block,1=spin"`,
+		"7,block":                     `selector "7" has no mode`,
+		"3;1=spin":                    `selector "3" has no mode`,
+		"1 2=spin":                    `unknown selector "1 2"`,
+		"0:spin":                      "SELECTOR=MODE",
+		"=spin":                       "selector is missing",
+		"0=":                          "mode is missing",
+		"-1=spin":                     `unknown selector "-1"`,
+		"3-1=spin":                    `did you mean "1-3"?`,
+		"99999999999999999999=spin":   "too large",
+		"integated=spin":              `did you mean "integrated"?`,
+		"name:[=spin":                 "needs a glob",
+		`name:"*H100*"=spin`:          "without quotes",
+		"\x1b[2J":                     `"\x1b[2J"`,
+		"b\x00l\x00":                  "UTF-8",
+		strings.Repeat(" ", 64<<10+1): "64 KiB",
+		"0,5=spin":                    "\"5\" matches no device; the devices are:\n  0: \"NVIDIA H100",
+		"5-9=spin":                    "matches no device",
+		"GPU-1111=spin":               "matches no device",
+		"1a:00.0=spin":                "matches no device",
+		"GPU-8f3=spin":                "matches 2 devices",
+	} {
+		if _, err := resolve(text); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%.40q gives error %v; want one with %q", text, err, want)
+		}
+	}
+}
+
+func TestUnidentifiedDeviceMayBeTheOneMeant(t *testing.T) {
+	selector, err := flags.ParseSelector("GPU-dead, 0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	got, err := selector.Select([]flags.Device{machine[0], {Ordinal: 1}})
+	if err != nil || len(got) != 1 || got[0] != machine[0] {
+		t.Errorf("Select = %v, %v; want device 0", got, err)
+	}
+}
+
+func TestPolicyAsFlagAndJSON(t *testing.T) {
+	var config struct {
+		Policy flags.Policy
+		Mode   flags.Mode
+	}
+	set := flag.NewFlagSet("", flag.ContinueOnError)
+	set.Var(&config.Policy, "sync", "")
+	set.Var(&config.Mode, "mode", "")
+	if err := set.Parse([]string{"-sync", "cuda:0=SPIN; block", "-mode", "yield"}); err != nil {
+		t.Fatal(err)
+	}
+	const want = `{"Policy":"block,0=spin","Mode":"yield"}`
+	if got, err := json.Marshal(config); string(got) != want || err != nil {
+		t.Fatalf("JSON is %s, %v; want %s", got, err, want)
+	}
+	if err := json.Unmarshal([]byte(`{"Policy":"auto,1=blok"}`), &config); err == nil || config.Policy.String() != "block,0=spin" {
+		t.Errorf("bad JSON gives %v and leaves %q", err, config.Policy)
+	}
+	if err := json.Unmarshal([]byte(`{"Policy":"1=auto","Mode":"spin"}`), &config); err != nil ||
+		config.Policy.String() != "1=auto" || config.Mode != flags.Spin {
+		t.Errorf("good JSON gives %v and %v", err, config)
+	}
+}
+
+func TestMerge(t *testing.T) {
+	first, _ := flags.Parse("block,0=spin")
+	for text, want := range map[string]string{"1=yield": "block,0=spin,1=yield", "keep": "keep,0=spin"} {
+		later, _ := flags.Parse(text)
+		if got := first.Merge(later).String(); got != want {
+			t.Errorf("merging %q gives %q, want %q", text, got, want)
+		}
+	}
+}

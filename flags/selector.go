@@ -1,0 +1,113 @@
+package flags
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// Device is what selectors see of a GPU.
+type Device struct {
+	// Ordinal is the driver's number, after CUDA_VISIBLE_DEVICES.
+	Ordinal int
+	// Name is the product name, such as "NVIDIA H100 80GB HBM3".
+	Name string
+	// UUID starts with "GPU-" or "MIG-". It is empty for a broken device that
+	// would not identify itself.
+	UUID string
+	// PCIAddress is in the driver's spelling, such as "0000:3B:00.0".
+	PCIAddress string
+	// Integrated is true for a GPU that shares the host's memory.
+	Integrated bool
+}
+
+// Selector picks devices. The zero value picks none.
+type Selector struct{ terms []term }
+
+// ParseSelector reads one selector or a comma-separated list of them: an ordinal
+// (1, cuda:1), a range (0-3), a UUID or a unique prefix of one (GPU-8f3a,
+// MIG-77c1), a PCI address (0000:3b:00.0), name: and a glob (name:*H100*),
+// integrated, or all (*).
+func ParseSelector(text string) (Selector, error) {
+	text, err := unwrap(text)
+	if err != nil {
+		return Selector{}, err
+	}
+	var selector Selector
+	for word := range strings.SplitSeq(text, ",") {
+		t, err := parseTerm(strings.TrimSpace(word))
+		if err != nil {
+			return Selector{}, err
+		}
+		selector.terms = append(selector.terms, t)
+	}
+	return selector, nil
+}
+
+// String returns the text that [ParseSelector] reads.
+func (s Selector) String() string {
+	words := make([]string, len(s.terms))
+	for i, t := range s.terms {
+		words[i] = t.text
+	}
+	return strings.Join(words, ",")
+}
+
+// Select returns the devices that s picks, in the order given.
+//
+// An ordinal, range, UUID or address that matches no device, or a UUID prefix
+// that matches two, is an error that lists the devices. A pattern may match
+// none, and so may a UUID or address while some device is unidentified.
+func (s Selector) Select(devices []Device) ([]Device, error) {
+	if err := s.check(devices); err != nil {
+		return nil, err
+	}
+	return slices.DeleteFunc(slices.Clone(devices), func(d Device) bool { return !s.matches(d) }), nil
+}
+
+func (s Selector) matches(d Device) bool {
+	return slices.ContainsFunc(s.terms, func(t term) bool { return t.matches(d) })
+}
+
+func (s Selector) check(devices []Device) error {
+	for _, t := range s.terms {
+		if err := t.check(devices); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// check reports a term that names a device which is not there, or is ambiguous.
+func (t term) check(devices []Device) error {
+	if t.kind == byPattern {
+		return nil
+	}
+	matched, unidentified := 0, false
+	for _, d := range devices {
+		if t.matches(d) {
+			matched++
+		}
+		unidentified = unidentified || d.UUID == ""
+	}
+	switch {
+	case matched == 0 && (t.kind == byOrdinal || !unidentified):
+		return fmt.Errorf("selector %s matches no device; %s", quote(t.text), describe(devices))
+	case matched > 1 && t.kind == byUUID:
+		return fmt.Errorf("selector %s matches %d devices, so write more of the UUID; %s",
+			quote(t.text), matched, describe(devices))
+	}
+	return nil
+}
+
+func describe(devices []Device) string {
+	if len(devices) == 0 {
+		return "there are no devices"
+	}
+	var list strings.Builder
+	list.WriteString("the devices are:")
+	for _, d := range devices {
+		fmt.Fprintf(&list, "\n  %d: %q, UUID %q, address %q", d.Ordinal, d.Name, d.UUID, d.PCIAddress)
+	}
+	return list.String()
+}
