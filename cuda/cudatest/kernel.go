@@ -1,0 +1,50 @@
+package cudatest
+
+import (
+	"time"
+
+	"github.com/cudactx/cudactx/cuda"
+	"github.com/cudactx/cudactx/cuda/internal/abi"
+)
+
+// The simulator knows the two measuring kernels of internal/kernel by name, and
+// no others.
+const (
+	busyKernel uintptr = iota + 1
+	faultKernel
+)
+
+func (c call) moduleLoad() cuda.Result { return put(c.args[0], c.device.handle) }
+
+func (c call) moduleFunction() cuda.Result {
+	const notFound = 500
+	var name []byte
+	for at := c.args[2]; at != 0 && *abi.At[byte](at) != 0; at++ {
+		name = append(name, *abi.At[byte](at))
+	}
+	switch string(name) {
+	case "cudactx_busy":
+		return put(c.args[0], busyKernel)
+	case "cudactx_fault":
+		return put(c.args[0], faultKernel)
+	default:
+		return notFound
+	}
+}
+
+func (c call) launch() cuda.Result {
+	const functionArg, streamArg, paramsArg = 0, 8, 9
+	stream, code := c.stream(c.caller, c.args[streamArg])
+	if code != ok {
+		return code
+	}
+	switch c.args[functionArg] {
+	case busyKernel:
+		stream.enqueue(*abi.At[time.Duration](*abi.At[uintptr](c.args[paramsArg])))
+	case faultKernel:
+		stream.device.faultWith(cuda.ErrorIllegalAddress)
+	default:
+		return cuda.ErrorInvalidHandle
+	}
+	return ok
+}

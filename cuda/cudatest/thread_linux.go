@@ -1,0 +1,5 @@
+package cudatest
+
+import "syscall"
+
+func currentThreadID() threadID { return threadID(syscall.Gettid()) }

@@ -1,0 +1,138 @@
+package cudatest
+
+import (
+	"time"
+
+	"github.com/cudactx/cudactx/cuda"
+)
+
+// Work is only a time at which it will be done, so nothing runs in the background.
+
+func latest(a, b time.Time) time.Time {
+	if a.After(b) {
+		return a
+	}
+	return b
+}
+
+// pendingUntil is when the work behind a stream or event ends. The null stream
+// includes the blocking streams.
+func (o *object) pendingUntil() time.Time {
+	until := o.doneAt
+	if o == o.device.null {
+		for other := range o.device.objects {
+			if other.blocking {
+				until = latest(until, other.doneAt)
+			}
+		}
+	}
+	return until
+}
+
+func (o *object) enqueue(length time.Duration) {
+	if o.capture != nil {
+		return // captured work does not run
+	}
+	start := latest(time.Now(), o.pendingUntil())
+	if o.blocking {
+		start = latest(start, o.device.null.doneAt)
+	}
+	o.doneAt = start.Add(length)
+	o.device.doneAt = latest(o.device.doneAt, o.doneAt)
+}
+
+func (d *device) endWork() {
+	for o := range d.objects {
+		o.doneAt = time.Time{}
+	}
+	d.doneAt, d.null.doneAt = time.Time{}, time.Time{}
+	close(d.workEnded)
+	d.workEnded = make(chan struct{})
+}
+
+func (d *device) faultWith(code cuda.Result) {
+	d.fault = code
+	d.endWork()
+}
+
+// await holds the caller until a time, asleep or burning CPU as the driver would.
+func (s *Sim) await(d *device, until time.Time, asleep bool) {
+	ended := d.workEnded
+	s.unlocked(func() {
+		for time.Now().Before(until) {
+			if asleep {
+				select {
+				case <-ended:
+				case <-time.After(time.Until(until)):
+				}
+				return
+			}
+			select {
+			case <-ended:
+				return
+			default:
+			}
+		}
+	})
+}
+
+func (c call) query(o *object) cuda.Result {
+	if code := c.disturbCaptures(o); code != ok {
+		return code
+	}
+	if time.Now().Before(o.pendingUntil()) {
+		return cuda.ErrorNotReady
+	}
+	return ok
+}
+
+func (c call) synchronize(o *object) cuda.Result {
+	if code := c.disturbCaptures(o); code != ok {
+		return code
+	}
+	asleep := o.policy == cuda.SyncBlock || (o.policy == 0 && o.device.inForce&schedBits == schedBlock)
+	c.await(o.device, o.pendingUntil(), asleep)
+	return o.device.fault
+}
+
+func (c call) ctxSynchronize() cuda.Result {
+	if c.ruinCaptures(c.device.owns) {
+		return cuda.ErrorStreamCaptureUnsupported
+	}
+	c.await(c.device, c.device.doneAt, c.device.inForce&schedBits == schedBlock)
+	return c.device.fault
+}
+
+func (c call) ctxRecordEvent() cuda.Result {
+	event, code := c.object(c.args[1], eventObject)
+	if code != ok {
+		return code
+	}
+	if c.ruinCaptures(c.device.owns) {
+		return cuda.ErrorStreamCaptureUnsupported
+	}
+	event.doneAt, event.capture = c.device.doneAt, nil
+	return ok
+}
+
+func (c call) eventRecord(event *object) cuda.Result {
+	stream, code := c.stream(c.caller, c.args[1])
+	switch {
+	case code != ok:
+		return code
+	case stream.device != event.device:
+		return cuda.ErrorInvalidHandle
+	case c.ruinCaptures(stream.includes):
+		return cuda.ErrorStreamCaptureImplicit
+	}
+	event.doneAt, event.capture = stream.pendingUntil(), stream.capture
+	return ok
+}
+
+func (c call) streamWaitEvent(stream *object) cuda.Result {
+	event, code := c.object(c.args[1], eventObject)
+	if code == ok {
+		stream.doneAt = latest(stream.doneAt, event.doneAt)
+	}
+	return code
+}

@@ -1,0 +1,133 @@
+package cuda
+
+import (
+	"bytes"
+	"fmt"
+	"runtime"
+	"strings"
+	"unsafe"
+
+	"github.com/cudactx/cudactx/cuda/internal/abi"
+)
+
+// Device is a CUdevice. It owns nothing.
+type Device int32
+
+const noDevice Device = -1
+
+// ComputeMode says who may create contexts on a device. An administrator sets it.
+type ComputeMode int32
+
+// The compute modes.
+const (
+	ComputeDefault          ComputeMode = 0
+	ComputeProhibited       ComputeMode = 2
+	ComputeExclusiveProcess ComputeMode = 3
+)
+
+// String returns "default", "prohibited" or "exclusive-process".
+func (m ComputeMode) String() string {
+	switch m {
+	case ComputeDefault:
+		return "default"
+	case ComputeProhibited:
+		return "prohibited"
+	case ComputeExclusiveProcess:
+		return "exclusive-process"
+	default:
+		return fmt.Sprintf("ComputeMode(%d)", int32(m))
+	}
+}
+
+// DeviceInfo is a device's identity, as a plain value.
+type DeviceInfo struct {
+	// Name is the product name.
+	Name string
+	// UUID is spelt as by nvidia-smi: "GPU-…", or "MIG-…" for a MIG instance.
+	UUID string
+	// PCIAddress looks like "0000:3B:00.0". MIG instances of one card share it.
+	PCIAddress string
+	// MemoryBytes is the device's total memory.
+	MemoryBytes uint64
+	// ComputeMajor and ComputeMinor are the compute capability.
+	ComputeMajor, ComputeMinor int
+	// ComputeMode says who may create contexts.
+	ComputeMode ComputeMode
+	// Integrated is true for a GPU that shares the host's memory.
+	Integrated bool
+}
+
+// DeviceCount returns the number of devices that the process can see.
+func (d *Driver) DeviceCount() (int, error) {
+	count, err := get[int32](d, abi.DeviceGetCount, noDevice)
+	return int(count), err
+}
+
+// Device returns the device with an ordinal from 0 to [Driver.DeviceCount] - 1.
+func (d *Driver) Device(ordinal int) (Device, error) {
+	device := Device(ordinal)
+	if int(device) != ordinal { // C's int would wrap round to a real device
+		device = noDevice
+	}
+	return get[Device](d, abi.DeviceGet, device, uintptr(device))
+}
+
+// DeviceInfo reads a device's identity. It creates no context.
+func (d *Driver) DeviceInfo(device Device) (info DeviceInfo, err error) {
+	if info.Name, err = d.deviceText(abi.DeviceGetName, device); err != nil {
+		return DeviceInfo{}, err
+	}
+	if info.PCIAddress, err = d.deviceText(abi.DeviceGetPCIBusID, device); err != nil {
+		return DeviceInfo{}, err
+	}
+	if info.UUID, err = d.deviceUUID(device, info.Name); err != nil {
+		return DeviceInfo{}, err
+	}
+	if info.MemoryBytes, err = get[uint64](d, abi.DeviceTotalMem, device, uintptr(device)); err != nil {
+		return DeviceInfo{}, err
+	}
+	attribute := func(which uintptr) (value int32) {
+		if err == nil {
+			value, err = get[int32](d, abi.DeviceGetAttribute, device, which, uintptr(device))
+		}
+		return value
+	}
+	info.ComputeMajor = int(attribute(abi.AttributeComputeMajor))
+	info.ComputeMinor = int(attribute(abi.AttributeComputeMinor))
+	info.ComputeMode = ComputeMode(attribute(abi.AttributeComputeMode))
+	info.Integrated = attribute(abi.AttributeIntegrated) != 0
+	if err != nil {
+		return DeviceInfo{}, err
+	}
+	return info, nil
+}
+
+func (d *Driver) deviceText(s abi.Symbol, device Device) (string, error) {
+	buffer := new([256]byte)
+	var pinner runtime.Pinner
+	pinner.Pin(buffer)
+	defer pinner.Unpin()
+	err := d.call(s, device, uintptr(unsafe.Pointer(buffer)), uintptr(len(buffer)), uintptr(device))
+	text, _, _ := bytes.Cut(buffer[:], []byte{0})
+	return string(text), err
+}
+
+func (d *Driver) deviceUUID(device Device, name string) (string, error) {
+	id, err := get[[16]byte](d, abi.DeviceGetUUID, device, uintptr(device))
+	if err != nil {
+		return "", err
+	}
+	// For a MIG instance, the older call gives the UUID of the whole card.
+	kind := "GPU"
+	card, err := get[[16]byte](d, abi.DeviceGetCardUUID, device, uintptr(device))
+	if (err == nil && card != id) || strings.Contains(name, " MIG ") {
+		kind = "MIG"
+	}
+	return fmt.Sprintf("%s-%x-%x-%x-%x-%x", kind, id[:4], id[4:6], id[6:8], id[8:10], id[10:]), nil
+}
+
+// DeviceCanAccessPeer reports whether device can address peer's memory.
+func (d *Driver) DeviceCanAccessPeer(device, peer Device) (bool, error) {
+	can, err := get[int32](d, abi.DeviceCanAccessPeer, device, uintptr(device), uintptr(peer))
+	return can != 0, err
+}

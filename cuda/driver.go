@@ -1,0 +1,94 @@
+// Package cuda loads the CUDA driver library and calls the part of it that
+// concerns devices, primary contexts and waiting. It needs no cgo and no toolkit,
+// never loads the CUDA runtime, and does nothing until [Load] is called.
+//
+// The calls are thin: each is one driver function, with no policy and no
+// bookkeeping. Most programs want package cudactx instead, and use this one for
+// its handle types and errors.
+package cuda
+
+import (
+	"fmt"
+	"os"
+
+	"github.com/cudactx/cudactx/cuda/internal/abi"
+	"github.com/cudactx/cudactx/cuda/internal/loader"
+)
+
+// Driver is a loaded driver library, or a simulated one from package cudatest.
+// It is safe for concurrent use, and stays loaded until the process ends.
+//
+// The current context and the capture mode belong to an OS thread. Calls that
+// depend on them need a goroutine locked to its thread, as inside
+// cudactx's Context.Do. Context, stream and event calls that succeed do not
+// allocate.
+type Driver abi.Library
+
+// Load loads the library that the environment variable CUDACTX_LIBRARY names, as
+// [LoadLibrary] does. Without that variable it asks the system loader and then
+// tries the places where drivers are installed, passing over stubs and unusable
+// files. It never loads from the working directory.
+//
+// A failure lists each candidate with its reason, is [ErrNoDriver] or
+// [ErrDriverBroken], and is not remembered.
+func Load() (*Driver, error) { return LoadLibrary("") }
+
+// LoadLibrary loads one library and tries no other. name is an absolute path, or
+// a bare file name for the system loader. An empty name means [Load].
+func LoadLibrary(name string) (*Driver, error) {
+	if lib := abi.Substitute.Load(); lib != nil {
+		return (*Driver)(lib), nil
+	}
+	if name == "" {
+		name = os.Getenv("CUDACTX_LIBRARY")
+	}
+	lib, attempts := loader.Find(name)
+	if lib == nil {
+		return nil, loadError(attempts)
+	}
+	return (*Driver)(lib), nil
+}
+
+// Path returns the file that the driver was loaded from, or "simulator".
+func (d *Driver) Path() string { return d.library().Path() }
+
+// Version is a CUDA version as the driver counts it: 12050 is 12.5.
+type Version int32
+
+// String returns the version as major.minor.
+func (v Version) String() string { return fmt.Sprintf("%d.%d", v/1000, v%1000/10) }
+
+// Version returns the newest CUDA version that the driver supports. It works
+// before [Driver.Init].
+func (d *Driver) Version() (Version, error) { return get[Version](d, abi.DriverGetVersion, noDevice) }
+
+// Init starts the driver, which reads CUDA_VISIBLE_DEVICES at that moment.
+// Calling it again is harmless. It creates no context.
+func (d *Driver) Init() error { return d.call(abi.Init, noDevice, 0) }
+
+// Func is a driver function that this package does not wrap. It is safe for
+// concurrent use.
+type Func struct{ f abi.Func }
+
+// Func looks up a function by its exact exported name, such as "cuMemAlloc_v2".
+// A missing one is an [Error] with the code [ErrorNotSupported].
+func (d *Driver) Func(name string) (*Func, error) {
+	f := d.library().LookUp(name)
+	if !f.Present() {
+		return nil, &Error{name, noDevice, ErrorNotSupported}
+	}
+	return &Func{f}, nil
+}
+
+// Call calls the function with integer and pointer arguments, which nothing
+// checks. As with syscall.SyscallN, convert a pointer to uintptr inside the
+// argument list, so that it stays alive.
+//
+//go:uintptrescapes
+func (f *Func) Call(args ...uintptr) error {
+	const mostArguments = 32 // purego panics beyond this
+	if len(args) > mostArguments {
+		return &Error{f.f.Name, noDevice, ErrorInvalidValue}
+	}
+	return check(&f.f, noDevice, invoke(&f.f, args))
+}

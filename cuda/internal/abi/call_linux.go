@@ -1,0 +1,10 @@
+//go:build (amd64 || arm64) && !android && !cudactx_nodriver
+
+package abi
+
+import "github.com/ebitengine/purego"
+
+func callC(address uintptr, args []uintptr) uint32 {
+	result, _, _ := purego.SyscallN(address, args...)
+	return uint32(result) // a C int leaves the upper half of the register undefined
+}

@@ -1,0 +1,67 @@
+// Package abi is the seam below package cuda's typed calls: a table of driver
+// functions, each either C code or the simulator's Go code, and the one place
+// that turns Go memory into C arguments.
+package abi
+
+import (
+	"fmt"
+	"sync/atomic"
+)
+
+// Func is a driver function. The zero value is a missing one.
+type Func struct {
+	Name      string
+	Address   uintptr
+	Simulated func(args []uintptr) uint32
+}
+
+// Present reports whether the function can be called.
+func (f *Func) Present() bool { return f.Address != 0 || f.Simulated != nil }
+
+// Call passes args on as they are: the caller keeps what they point to alive,
+// and off the goroutine's stack.
+func (f *Func) Call(args []uintptr) uint32 {
+	if f.Simulated != nil {
+		return f.Simulated(args)
+	}
+	return callC(f.Address, args)
+}
+
+// Library is a driver with its functions bound.
+type Library struct {
+	path   string
+	lookUp func(name string) Func
+	funcs  [symbolCount]Func
+}
+
+// Substitute, when set, is loaded in place of the machine's driver.
+var Substitute atomic.Pointer[Library]
+
+// Bind looks up every function in [Table].
+func Bind(path string, lookUp func(name string) Func) (*Library, error) {
+	lib := &Library{path: path, lookUp: lookUp}
+	for symbol, spec := range &Table {
+		f := lib.LookUp(spec.Name)
+		if !f.Present() && spec.Fallback != "" {
+			f = lib.LookUp(spec.Fallback)
+		}
+		if !f.Present() && !spec.Optional {
+			return nil, fmt.Errorf("it lacks %s, so it is no CUDA driver of version 10.1 or later", spec.Name)
+		}
+		lib.funcs[symbol] = f
+	}
+	return lib, nil
+}
+
+// Path returns the file that the library came from.
+func (l *Library) Path() string { return l.path }
+
+// Func returns a function of [Table].
+func (l *Library) Func(s Symbol) *Func { return &l.funcs[s] }
+
+// LookUp finds any function by its exact name.
+func (l *Library) LookUp(name string) Func {
+	f := l.lookUp(name)
+	f.Name = name
+	return f
+}

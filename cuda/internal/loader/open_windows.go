@@ -1,0 +1,42 @@
+//go:build amd64 && !cudactx_nodriver
+
+package loader
+
+import (
+	"errors"
+	"path/filepath"
+
+	"golang.org/x/sys/windows"
+
+	"github.com/cudactx/cudactx/cuda/internal/abi"
+)
+
+type handle windows.Handle
+
+func candidates(string) []string { return []string{"nvcuda.dll"} }
+
+// open searches the system directory only, for the library and for what it needs.
+func open(name string) (handle, error) {
+	search := uintptr(windows.LOAD_LIBRARY_SEARCH_SYSTEM32)
+	if filepath.IsAbs(name) {
+		search |= windows.LOAD_LIBRARY_SEARCH_DLL_LOAD_DIR
+	}
+	h, err := windows.LoadLibraryEx(name, 0, search)
+	if errors.Is(err, windows.ERROR_MOD_NOT_FOUND) && !filepath.IsAbs(name) {
+		return 0, errAbsent
+	}
+	return handle(h), err
+}
+
+func (h handle) close() { _ = windows.FreeLibrary(windows.Handle(h)) }
+
+func (h handle) lookUp(name string) abi.Func {
+	address, _ := windows.GetProcAddress(windows.Handle(h), name) // a missing symbol has address 0
+	return abi.Func{Address: address}
+}
+
+func (h handle) path() string {
+	name := make([]uint16, windows.MAX_LONG_PATH)
+	length, _ := windows.GetModuleFileName(windows.Handle(h), &name[0], uint32(len(name)))
+	return windows.UTF16ToString(name[:length])
+}
