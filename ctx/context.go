@@ -1,0 +1,135 @@
+package cudactx
+
+import (
+	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
+
+	"github.com/cudactx/cudactx/cuda"
+	"github.com/cudactx/cudactx/flags"
+	"github.com/cudactx/cudactx/internal/thread"
+)
+
+// Context is a hold on a device's primary context, from [Manager.Retain]. It is
+// safe for concurrent use: any number of goroutines may be in Do or in a wait.
+// Its owner releases it, or leaves that to [Manager.Close].
+type Context struct {
+	*activation
+
+	// users counts the owner and the running Dos, and has releasedBit set once
+	// the owner has let go. The last user gives up the activation.
+	users       atomic.Int64
+	releaseOnce sync.Once
+	stop        chan struct{} // closed by Release
+	waits       sync.RWMutex  // read-locked by each wait
+}
+
+const releasedBit = 1 << 62
+
+func newContext(a *activation) *Context {
+	c := &Context{activation: a, stop: make(chan struct{})}
+	c.users.Store(1)
+	return c
+}
+
+// Handle returns the raw CUcontext for other bindings, or 0 after Release. The
+// Context still owns it: do not release or destroy it through them.
+func (c *Context) Handle() cuda.Context {
+	if c.released() {
+		return 0
+	}
+	return c.handle
+}
+
+// Ordinal returns the number of the context's device.
+func (c *Context) Ordinal() int { return c.device.ordinal }
+
+// Mode returns the mode wanted for the device, which this context's waits follow.
+// [Manager.Status] has the mode in force in the driver.
+func (c *Context) Mode() flags.Mode { return c.device.wish.Load().Mode }
+
+// Do calls fn on the caller's goroutine, locked to its thread, with the context
+// current. It then puts back whatever was current, also on a panic or
+// [runtime.Goexit]. Calls may nest, and do not allocate. Goroutines that fn starts
+// do not inherit the context, and fn must pop the contexts that it pushes.
+//
+// Do returns fn's error as it is, unless the context has been reset: then the
+// error is [ErrReset] as well, and later calls fail without running fn.
+func (c *Context) Do(fn func() error) (err error) {
+	if fn == nil {
+		return errors.New("cudactx: Do needs a function, not nil")
+	}
+	if !c.addUser() {
+		return ErrReleased
+	}
+	if c.stale.Load() {
+		return c.device.wrap(errors.Join(ErrReset, c.dropUser()))
+	}
+	if err := thread.Enter(c.driver, c.handle); err != nil {
+		return c.device.wrap(errors.Join(err, c.dropUser()))
+	}
+	defer func() {
+		leaveErr := thread.Leave(c.driver)
+		if err != nil {
+			err = c.blameReset(err)
+		}
+		if dropErr := c.dropUser(); leaveErr != nil || dropErr != nil {
+			err = errors.Join(err, c.device.wrap(errors.Join(leaveErr, dropErr)))
+		}
+	}()
+	return fn()
+}
+
+// blameReset adds ErrReset to an error that a reset explains.
+func (c *Context) blameReset(err error) error {
+	if !errors.Is(err, ErrReset) && errors.Is(c.alive(), ErrReset) {
+		return fmt.Errorf("%w: %w", ErrReset, err)
+	}
+	return err
+}
+
+// Release gives up the hold. It ends the Context's waits with [ErrReleased], and
+// a second Release returns nil.
+//
+// The context is never released under a running Do: if there is one, Release
+// returns at once and the last Do to end finishes the job. Giving up a manager's
+// last hold on a device may wait for GPU work in flight, and destroys the context
+// unless other code holds it too.
+func (c *Context) Release() (err error) {
+	c.releaseOnce.Do(func() {
+		c.endWaits()
+		err = c.device.wrap(c.dropUser())
+		c.device.manager.unregister(c)
+	})
+	return err
+}
+
+// endWaits refuses new users, and returns when the waits under way have left.
+func (c *Context) endWaits() {
+	c.users.Or(releasedBit)
+	close(c.stop)
+	c.waits.Lock()
+	defer c.waits.Unlock()
+}
+
+func (c *Context) released() bool { return c.users.Load()&releasedBit != 0 }
+
+func (c *Context) addUser() bool {
+	for {
+		users := c.users.Load()
+		if users&releasedBit != 0 {
+			return false
+		}
+		if c.users.CompareAndSwap(users, users+1) {
+			return true
+		}
+	}
+}
+
+func (c *Context) dropUser() error {
+	if c.users.Add(-1) == releasedBit {
+		return c.unref()
+	}
+	return nil
+}

@@ -1,0 +1,64 @@
+package cudactx
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/cudactx/cudactx/flags"
+	"github.com/cudactx/cudactx/internal/wait"
+)
+
+// Test for these with [errors.Is]. Package cuda has the kinds of driver failure.
+var (
+	// ErrClosed is the use of a [Manager] after Close.
+	ErrClosed = errors.New("cudactx: the manager is closed")
+	// ErrReleased is the use of a [Context] after its Release or its manager's
+	// Close, which also end the waits under way with it.
+	ErrReleased = errors.New("cudactx: the context was released")
+	// ErrReset means that other code reset the device under a [Context].
+	ErrReset = errors.New("the context was reset by other code; release it, retain it again, and make new streams and memory")
+	// ErrHeld is [Manager.Reset] refusing to destroy a context that is in use.
+	ErrHeld = errors.New("the context is still retained; release it before resetting the device")
+	// ErrCapturing is a wait refusing a stream that is capturing a graph. The
+	// capture is unharmed.
+	ErrCapturing = wait.ErrCapturing
+)
+
+// DeviceError is a failure on one device. When several devices fail, the error
+// is an [errors.Join] of one DeviceError for each, in ordinal order.
+type DeviceError struct {
+	// Ordinal is the device's number.
+	Ordinal int
+	// Err is the cause.
+	Err error
+}
+
+// Error names the device and the cause.
+func (e *DeviceError) Error() string { return fmt.Sprintf("cudactx: device %d: %v", e.Ordinal, e.Err) }
+
+// Unwrap returns e.Err.
+func (e *DeviceError) Unwrap() error { return e.Err }
+
+// ModeError means that a driver older than CUDA 11 would not change the flags of
+// a context that is already active.
+type ModeError struct {
+	// Wanted is what the policy asks for, and Actual what is in force.
+	Wanted, Actual flags.Mode
+	// Err is the driver's error.
+	Err error
+}
+
+// Error names both modes and the cause.
+func (e *ModeError) Error() string {
+	return fmt.Sprintf("wanted mode %s, but the context is active in mode %s: %v", e.Wanted, e.Actual, e.Err)
+}
+
+// Unwrap returns e.Err.
+func (e *ModeError) Unwrap() error { return e.Err }
+
+func (d *device) wrap(err error) error {
+	if err == nil {
+		return nil
+	}
+	return &DeviceError{d.ordinal, err}
+}

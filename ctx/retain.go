@@ -1,0 +1,81 @@
+package cudactx
+
+import (
+	"context"
+	"errors"
+	"slices"
+)
+
+// Retain returns a device's primary context, with the wanted mode in force. The
+// first retain in the process creates the context, which takes about 100 ms and
+// 500 MiB of GPU memory. No other device is touched.
+//
+// The caller owns the result, and releases it; each call returns a Context of its
+// own. If ctx ends first, Retain returns at once, and a retain that the driver
+// finishes later is released.
+func (m *Manager) Retain(ctx context.Context, ordinal int) (*Context, error) {
+	d, err := m.deviceAt(ordinal)
+	if err != nil {
+		return nil, err
+	}
+	c, err := m.retain(ctx, d)
+	d.record(err)
+	return c, d.wrap(err)
+}
+
+// RetainAll retains every device, in parallel, and returns the contexts in
+// ordinal order. If any fails, nothing stays retained. Under
+// [WithHealthyDevices] it leaves those out instead, so use [Context.Ordinal].
+func (m *Manager) RetainAll(ctx context.Context) ([]*Context, error) {
+	return m.RetainSelected(ctx, "all")
+}
+
+// RetainSelected is [Manager.RetainAll] for the devices that a selector picks. A
+// pattern that picks none gives no contexts and no error.
+func (m *Manager) RetainSelected(ctx context.Context, selector string) ([]*Context, error) {
+	ordinals, err := m.Find(selector)
+	if err != nil {
+		return nil, err
+	}
+	devices := make([]*device, len(ordinals))
+	for i, ordinal := range ordinals {
+		devices[i] = m.devices[ordinal]
+	}
+	contexts, errs := onEach(devices, func(d *device) (*Context, error) { return m.retain(ctx, d) })
+	contexts = slices.DeleteFunc(contexts, func(c *Context) bool { return c == nil })
+	if err := m.verdict(devices, errs); err != nil {
+		return nil, errors.Join(err, rollBack(ctx, func() error { return releaseAll(contexts) }))
+	}
+	return contexts, nil
+}
+
+func (m *Manager) retain(ctx context.Context, d *device) (*Context, error) {
+	return within(ctx, func() (*Context, error) {
+		a, err := d.acquire(ctx)
+		if err != nil {
+			return nil, err
+		}
+		c := newContext(a)
+		if !m.register(c) {
+			return nil, errors.Join(ErrClosed, a.unref())
+		}
+		return c, nil
+	}, func(late *Context) {
+		d.log.Warn("cudactx: released a retain that ended after its deadline", "error", late.Release())
+	})
+}
+
+func (m *Manager) register(c *Context) bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if !m.closed {
+		m.contexts[c] = struct{}{}
+	}
+	return !m.closed
+}
+
+func (m *Manager) unregister(c *Context) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	delete(m.contexts, c)
+}

@@ -1,0 +1,47 @@
+package cudactx
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+	"time"
+)
+
+// onEach runs fn on all items at once.
+func onEach[Item, T any](items []Item, fn func(Item) (T, error)) ([]T, []error) {
+	values, errs := make([]T, len(items)), make([]error, len(items))
+	var group sync.WaitGroup
+	for i, item := range items {
+		group.Go(func() { values[i], errs[i] = fn(item) })
+	}
+	group.Wait()
+	return values, errs
+}
+
+// verdict records each device's outcome, and says whether the operation as a
+// whole has failed.
+func (m *Manager) verdict(devices []*device, errs []error) error {
+	wrapped := make([]error, len(devices))
+	for i, d := range devices {
+		d.record(errs[i])
+		wrapped[i] = d.wrap(errs[i])
+	}
+	if m.healthyOnly && slices.Contains(errs, nil) {
+		return nil
+	}
+	return errors.Join(wrapped...)
+}
+
+// stepContext stops a hung device from using up the time that the healthy ones
+// need for the next step.
+func (m *Manager) stepContext(ctx context.Context) (context.Context, context.CancelFunc) {
+	if !m.healthyOnly {
+		return ctx, func() {}
+	}
+	patience := changePatience
+	if deadline, ok := ctx.Deadline(); ok {
+		patience = min(patience, time.Until(deadline)/2)
+	}
+	return context.WithTimeout(ctx, patience)
+}

@@ -1,0 +1,95 @@
+package predict
+
+import (
+	"math"
+	"math/bits"
+	"time"
+)
+
+// Never is the time of a look that the alarm makes needless.
+const Never time.Duration = math.MaxInt64 / 2
+
+const (
+	// Before the window, looks only catch a wrong prediction. They are spaced so
+	// that it is noticed about as late as the driver's blocking wait would notice
+	// it: a few hundred microseconds, rising with the length of the wait.
+	shortestBackstop = 250 * time.Microsecond
+	longestGap       = time.Millisecond
+
+	// looksPerWindow trades CPU for lateness when the work varies.
+	looksPerWindow = 12
+
+	// alarmWorthwhile is the length of wait at which backstop looks come to cost
+	// more than one interrupt.
+	alarmWorthwhile = 16 * longestGap
+
+	// frugalGap keeps a waiter that never polls from napping so briefly that it
+	// might as well have.
+	frugalGap = 30 * time.Microsecond
+)
+
+// Plan is the schedule of one wait.
+type Plan struct {
+	Window
+	// Frugal saves CPU at the cost of latency: no polling, and no punctual looks.
+	Frugal bool
+	// Alarmed means that an interrupt will report the end, a little late.
+	Alarmed bool
+}
+
+// Look is when to query the work next, counted from the start of the wait.
+type Look struct {
+	At time.Duration
+	// Punctual asks the sleeper to wake early rather than late.
+	Punctual bool
+}
+
+// Next returns the look that follows one which found the work unfinished.
+func (p Plan) Next(elapsed time.Duration) Look {
+	gap := p.gap(max(elapsed, p.From))
+	if p.Alarmed && (p.Frugal || gap >= shortestBackstop) {
+		return Look{At: Never}
+	}
+	if elapsed >= p.From {
+		return Look{At: elapsed + gap}
+	}
+	backstop := min(max(elapsed/2, shortestBackstop), longestGap)
+	if p.Alarmed || p.From-elapsed <= backstop+backstop/2 {
+		return Look{At: p.From, Punctual: !p.Frugal && gap < shortestBackstop/8}
+	}
+	return Look{At: elapsed + backstop}
+}
+
+// gap spaces the looks from the start of the window on: as close as the window
+// is narrow, and wider again as the work runs over.
+func (p Plan) gap(elapsed time.Duration) time.Duration {
+	gap := max((p.To-p.From)/looksPerWindow, (elapsed-p.To)/2)
+	if p.Frugal {
+		gap = max(gap, frugalGap+min(elapsed/16, shortestBackstop))
+	}
+	// However little is known, lateness stays small beside the wait so far.
+	return min(gap, 50*time.Microsecond+elapsed/8, longestGap)
+}
+
+// Shared is Next for one of many waiters that share a sleeper. It moves the look
+// onto a grid, so that one wake-up serves many; the steps are powers of two, so
+// that coarse and fine grids coincide. start and the result are on their clock.
+func (p Plan) Shared(start, elapsed time.Duration, waiters int) time.Duration {
+	const stepPerWaiter, finestStep = 8 * time.Microsecond, 32 * time.Microsecond
+	at := min(p.Next(elapsed).At, elapsed+2*longestGap)
+	step := max(min(time.Duration(waiters)*stepPerWaiter, at/6), finestStep)
+	if at != p.From {
+		step = max(step, at-elapsed)
+	}
+	step = 1 << (bits.Len64(uint64(step)) - 1)
+	return max((start + at).Round(step), (start + elapsed + step).Truncate(step))
+}
+
+// WantsAlarm reports whether the wait is long enough for an interrupt to pay.
+func (p Plan) WantsAlarm(elapsed time.Duration) bool {
+	return !p.Alarmed && max(p.To, elapsed) >= alarmWorthwhile
+}
+
+// Overdue reports whether the work has run so far past its window that others
+// may be keeping the stream busy.
+func (p Plan) Overdue(elapsed time.Duration) bool { return elapsed > 2*p.To+4*longestGap }

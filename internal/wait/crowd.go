@@ -1,0 +1,169 @@
+package wait
+
+import (
+	"context"
+	"runtime"
+	"sync"
+	"time"
+
+	"github.com/cudactx/cudactx/internal/predict"
+	"github.com/cudactx/cudactx/internal/timer"
+)
+
+// crowd is one goroutine that looks for all the waiters without a seat. It runs
+// only while there are any.
+type crowd struct {
+	engine *Engine
+	serve  func() // serveAll, bound once so that starting it does not allocate
+
+	mu       sync.Mutex
+	running  bool
+	arrivals []member
+	timer    timer.Timer
+	wakeAt   time.Duration // 0 while awake
+
+	members []member // belongs to the goroutine
+}
+
+type member struct {
+	*waiter
+	due time.Duration // on timer.Now
+	err error
+}
+
+func (c *crowd) init(e *Engine) { c.engine, c.serve = e, c.serveAll }
+
+func (c *crowd) close() {
+	if c.timer != nil {
+		c.timer.Close()
+	}
+}
+
+// await lends w to the crowd until its work is done, it can park, or it is
+// interrupted.
+func (c *crowd) await(ctx context.Context, stop <-chan struct{}, w *waiter) (err error) {
+	before := w.elapsed()
+	arrival := member{waiter: w, due: c.due(w)}
+	w.leaving.Store(false)
+	c.mu.Lock()
+	c.arrivals = append(c.arrivals, arrival)
+	c.wakeBy(arrival.due)
+	if !c.running {
+		c.running = true
+		c.engine.helpers.Add(1)
+		go c.serve()
+	}
+	c.mu.Unlock()
+
+	select {
+	case err = <-w.returned:
+	case <-ctx.Done():
+		err = c.recall(w)
+	case <-stop:
+		err = c.recall(w)
+	}
+	if !w.style.polls() {
+		w.asleep += w.elapsed() - before
+	}
+	return err
+}
+
+func (c *crowd) recall(w *waiter) error {
+	w.leaving.Store(true)
+	c.mu.Lock()
+	c.wakeBy(timer.Now())
+	c.mu.Unlock()
+	return <-w.returned
+}
+
+// wakeBy needs c.mu.
+func (c *crowd) wakeBy(due time.Duration) {
+	if due < c.wakeAt {
+		c.wakeAt = due
+		c.timer.Set(due - timer.Now())
+	}
+}
+
+func (c *crowd) due(w *waiter) time.Duration {
+	if w.style.polls() {
+		return 0
+	}
+	return w.plan.Shared(w.start, w.span.Busy, int(c.engine.waiting.Load()))
+}
+
+func (c *crowd) serveAll() {
+	defer c.engine.helpers.Done()
+	for c.sleep() {
+		c.sweep()
+	}
+}
+
+// sleep admits the arrivals and waits until a look is due. It returns false, and
+// the goroutine must then touch nothing more, if nobody is left.
+func (c *crowd) sleep() bool {
+	c.mu.Lock()
+	c.admit()
+	if len(c.members) == 0 {
+		c.running = false
+		c.mu.Unlock()
+		return false
+	}
+	due := predict.Never
+	for _, m := range c.members {
+		if due = min(due, m.due); m.leaving.Load() {
+			due = 0
+		}
+	}
+	nap := due - timer.Now()
+	if nap <= 0 {
+		c.mu.Unlock()
+		runtime.Gosched() // to the waiters just woken
+		return true
+	}
+	if c.timer == nil {
+		c.timer = timer.New(timer.Park)
+	}
+	c.wakeAt = due
+	c.timer.Set(nap)
+	c.mu.Unlock()
+
+	c.timer.Wait()
+
+	c.mu.Lock()
+	c.wakeAt = 0
+	c.admit()
+	c.mu.Unlock()
+	return true
+}
+
+// admit needs c.mu.
+func (c *crowd) admit() {
+	c.members = append(c.members, c.arrivals...)
+	c.arrivals = c.arrivals[:0]
+}
+
+// sweep looks at the work that is due, and hands back the waiters that are through.
+func (c *crowd) sweep() {
+	now := timer.Now()
+	failure := c.engine.run(func() error {
+		for i := range c.members {
+			if m := &c.members[i]; m.due <= now {
+				m.err = m.look()
+				m.due = c.due(m.waiter)
+			}
+		}
+		return nil
+	})
+	staying := c.members[:0]
+	for _, m := range c.members {
+		if m.err == nil {
+			m.err = failure
+		}
+		if m.err != nil || m.done || m.leaving.Load() || m.canPark() {
+			m.returned <- m.err
+		} else {
+			staying = append(staying, m)
+		}
+	}
+	c.members = staying
+}

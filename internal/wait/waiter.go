@@ -1,0 +1,123 @@
+package wait
+
+import (
+	"context"
+	"sync/atomic"
+	"time"
+
+	"github.com/cudactx/cudactx/cuda"
+	"github.com/cudactx/cudactx/internal/predict"
+	"github.com/cudactx/cudactx/internal/timer"
+)
+
+// waiter is one wait. Its own goroutine owns it, except while it is in the crowd.
+// Waiters are reused, so that a wait does not allocate.
+type waiter struct {
+	progress
+	engine   *Engine
+	returned chan error  // from the crowd
+	rung     chan error  // from the alarm
+	leaving  atomic.Bool // asks the crowd to hand it back
+	parking  *time.Timer
+}
+
+// progress is the part of a waiter that starts afresh with each wait.
+type progress struct {
+	target Target
+	style  Style
+	start  time.Duration // on timer.Now; the times below count from it
+	plan   predict.Plan
+	next   predict.Look
+	span   predict.Span
+	asleep time.Duration
+	done   bool
+	fed    bool
+	marker cuda.Event // if not 0, it stands in for the target
+	seat   *seat
+	alarm  *alarm
+}
+
+func (e *Engine) newWaiter(target Target, style Style) *waiter {
+	start := timer.Now()
+	e.mu.Lock()
+	w, ok := e.idle.take()
+	window, fed := e.memory.recall(target)
+	e.mu.Unlock()
+	if !ok {
+		w = &waiter{engine: e, returned: make(chan error, 1), rung: make(chan error, 1)}
+	}
+	w.progress = progress{
+		target: target, style: style, start: start, fed: fed,
+		plan: predict.Plan{Window: window, Frugal: style == Block},
+	}
+	return w
+}
+
+func (w *waiter) elapsed() time.Duration { return timer.Now() - w.start }
+
+func (w *waiter) wait(ctx context.Context, stop <-chan struct{}) error {
+	err := w.engine.run(w.firstLook)
+	for err == nil && !w.done {
+		if err = interrupted(ctx, stop); err != nil {
+			break
+		}
+		switch {
+		case w.canPark():
+			w.leaveSeat()
+			err = w.park(ctx, stop)
+		case w.takeSeat():
+			err = w.napOrPoll()
+		default:
+			err = w.engine.crowd.await(ctx, stop, w)
+		}
+	}
+	return err
+}
+
+func interrupted(ctx context.Context, stop <-chan struct{}) error {
+	select {
+	case <-stop:
+		return ErrStopped
+	default:
+		return ctx.Err()
+	}
+}
+
+// retire learns from a wait, and gives back what it used.
+func (e *Engine) retire(w *waiter, err error) {
+	e.Counters.add(w.stats(err))
+	w.leaveSeat()
+
+	const mostIdleMarkers, mostIdleWaiters = 128, 1024
+	e.mu.Lock()
+	if err == nil {
+		e.memory.remember(w.target, w.span, w.fed)
+	}
+	w.dropAlarm()
+	surplus := w.marker
+	if surplus != 0 && len(e.markers) < mostIdleMarkers {
+		e.markers.put(surplus)
+		surplus = 0
+	}
+	if len(e.idle) < mostIdleWaiters {
+		e.idle.put(w)
+	}
+	e.mu.Unlock()
+
+	if surplus != 0 {
+		_ = e.run(func() error { return e.Driver.EventDestroy(surplus) }) // else it goes with the context
+	}
+}
+
+func (w *waiter) stats(err error) Stats {
+	s := Stats{Waits: 1, Asleep: w.asleep, Polling: w.elapsed() - w.asleep}
+	if err != nil || w.style.polls() || w.plan.Window == (predict.Window{}) {
+		return s
+	}
+	if w.span.Busy > w.plan.To {
+		s.EarlyPredictions = 1
+	} else if w.span.Done < w.plan.From {
+		s.LatePredictions = 1
+	}
+	return s
+}
