@@ -1,0 +1,78 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"time"
+
+	cudactx "github.com/cudactx/cudactx/ctx"
+)
+
+const perProcessNote = "Modes belong to a process. This shows what a program with this policy would get;\n" +
+	"it cannot see or change the mode of another process."
+
+type infoCommand struct{ policyFlags }
+
+func (*infoCommand) summary() string {
+	return "Shows the driver, each device, and the mode that a policy gives it and by which rule.\n" +
+		"It creates no context.\n\n" + perProcessNote
+}
+
+func (c *infoCommand) run(ctx context.Context, in *invocation) error {
+	ctx, cancel := context.WithTimeout(ctx, time.Duration(c.timeout))
+	defer cancel()
+	manager, err := in.open(ctx, cudactx.WithPolicy(c.policy))
+	if err != nil {
+		return err
+	}
+	statuses, err := manager.Status()
+	return errors.Join(err, in.describe(manager, statuses), manager.Close())
+}
+
+// describe adds devices and their warnings to the report, and returns their errors.
+func (in *invocation) describe(manager *cudactx.Manager, statuses []cudactx.Status) (err error) {
+	r := &in.report
+	r.Policy, r.CPUQuota = manager.Policy(), cpuQuota(in.root)
+	for _, s := range statuses {
+		r.Devices = append(r.Devices, describeDevice(s))
+		err = errors.Join(err, s.Err)
+	}
+	r.Warnings = warnings(statuses, r.CPUQuota)
+	return err
+}
+
+func (*infoCommand) print(out io.Writer, r *report) {
+	if len(r.Devices) == 0 {
+		return
+	}
+	for _, d := range r.Devices {
+		if d.UUID == "" {
+			fmt.Fprintf(out, "\nDevice %d: failed\n", d.Ordinal)
+			continue
+		}
+		kind := "discrete"
+		if d.Integrated {
+			kind = "integrated"
+		}
+		fmt.Fprintf(out, "\nDevice %d: %s\n", d.Ordinal, plain(d.Name))
+		fmt.Fprintf(out, "  UUID     %s\n  PCI      %s\n", d.UUID, plain(d.PCIAddress))
+		fmt.Fprintf(out, "  Kind     %s, %d MiB, compute capability %d.%d, compute mode %s\n",
+			kind, d.MemoryBytes>>20, d.ComputeMajor, d.ComputeMinor, d.ComputeMode)
+		fmt.Fprintf(out, "  Mode     %s (driver flag: %s), %s\n", d.Mode, d.DriverMode, origin(d))
+	}
+	printWarnings(out, r)
+	fmt.Fprintln(out, "\n"+perProcessNote)
+}
+
+func origin(d deviceReport) string {
+	switch {
+	case d.Rule == "":
+		return "because no rule covers it"
+	case d.RuleIsEnvironment:
+		return fmt.Sprintf("by rule %q in CUDACTX_SYNC", d.Rule)
+	default:
+		return fmt.Sprintf("by rule %q in --sync", d.Rule)
+	}
+}

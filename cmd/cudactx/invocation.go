@@ -1,0 +1,133 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"flag"
+	"fmt"
+	"strconv"
+	"time"
+
+	cudactx "github.com/cudactx/cudactx/ctx"
+	"github.com/cudactx/cudactx/cuda"
+	"github.com/cudactx/cudactx/cuda/cudatest"
+	"github.com/cudactx/cudactx/flags"
+)
+
+const simulatedLabel = "SIMULATED: no GPU was used, and no figure here is a GPU's"
+
+// invocation is one run of a subcommand: the flags that all have, and the report.
+type invocation struct {
+	world
+	json      bool
+	simulated int
+	report    report
+}
+
+func (in *invocation) declare(set *flag.FlagSet) {
+	set.BoolVar(&in.json, "json", false, "print a versioned JSON report instead of text")
+	set.Func("simulate", "use `N` simulated GPUs instead of the driver", countFlag(&in.simulated))
+}
+
+func countFlag(count *int) func(string) error {
+	const most = 1024
+	return func(text string) (err error) {
+		if *count, err = strconv.Atoi(text); err != nil || *count < 1 || *count > most {
+			return fmt.Errorf("want a whole number from 1 to %d", most)
+		}
+		return nil
+	}
+}
+
+// positiveDuration is a flag that refuses 0 and less.
+type positiveDuration time.Duration
+
+func (d *positiveDuration) String() string { return time.Duration(*d).String() }
+
+func (d *positiveDuration) Set(text string) error {
+	value, err := time.ParseDuration(text)
+	if err != nil || value <= 0 {
+		return errors.New("want a length of time above 0, such as 500ms or 30s")
+	}
+	*d = positiveDuration(value)
+	return nil
+}
+
+// policyFlags are shared by info and check.
+type policyFlags struct {
+	policy  flags.Policy
+	timeout positiveDuration
+}
+
+func (p *policyFlags) declare(set *flag.FlagSet) {
+	p.timeout = positiveDuration(30 * time.Second)
+	set.Var(&p.policy, "sync", "the program's `POLICY`, such as \"adaptive\" or \"block,0=spin\";\nCUDACTX_SYNC beats it, as it would in the program")
+	set.Var(&p.timeout, "timeout", "give up after this `DURATION`")
+}
+
+// open reports on the driver even when it then fails to start.
+func (in *invocation) open(ctx context.Context, options ...cudactx.Option) (*cudactx.Manager, error) {
+	driver, err := in.loadDriver()
+	if err != nil {
+		return nil, err
+	}
+	in.report.Driver = &driverReport{Path: driver.Path()}
+	if version, err := driver.Version(); err == nil {
+		in.report.Driver.Version = version.String()
+	}
+	return cudactx.Open(ctx, append(options, cudactx.WithDriver(driver), cudactx.WithHealthyDevices())...)
+}
+
+func (in *invocation) loadDriver() (*cuda.Driver, error) {
+	if in.simulated > 0 {
+		return cudatest.New(cudatest.Server(in.simulated)).Driver(), nil
+	}
+	return cuda.Load()
+}
+
+// finish prints what there is of the report, also after a failure.
+func (in *invocation) finish(c command, err error) exitCode {
+	r := &in.report
+	code := exitOK
+	if err != nil {
+		r.Error = describeError(err)
+		code = r.Error.Kind.exitCode()
+	}
+	if in.json {
+		encoder := json.NewEncoder(in.stdout)
+		encoder.SetIndent("", "  ")
+		if writeErr := encoder.Encode(r); writeErr != nil {
+			printError(in.stderr, writeErr)
+			code = max(code, exitFailed)
+		}
+	} else {
+		printHeader(in.stdout, r)
+		c.print(in.stdout, r)
+	}
+	if err != nil {
+		printError(in.stderr, err)
+	}
+	return code
+}
+
+// bounded keeps a deadline that fn cannot, because it waits in the driver. An
+// abandoned fn ends with the process.
+func bounded[T any](ctx context.Context, fn func() (T, error)) (T, error) {
+	type outcome struct {
+		value T
+		err   error
+	}
+	done := make(chan outcome, 1)
+	go func() {
+		value, err := fn()
+		done <- outcome{value, err}
+	}()
+	select {
+	case o := <-done:
+		return o.value, o.err
+	case <-ctx.Done():
+		var none T
+		return none, fmt.Errorf("gave up waiting for the GPU: %w", ctx.Err())
+	}
+}

@@ -1,0 +1,129 @@
+// Command cudactx shows how a machine's GPUs would be waited for, checks that a
+// sync policy works, and measures the modes. Run "cudactx --help".
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"os/signal"
+	"runtime/debug"
+	"strings"
+	"syscall"
+)
+
+const overview = `cudactx finds out why waiting for a GPU burns a CPU core, and which mode to use.
+
+Usage:
+  cudactx info  [flags]   the driver, the devices, and the mode a policy gives each
+  cudactx check [flags]   apply a policy, run a kernel on each device, verify the mode
+  cudactx bench [flags]   measure latency and CPU of every mode, and recommend one
+  cudactx --version
+
+"cudactx COMMAND --help" lists a command's flags.
+
+Environment:
+  CUDACTX_SYNC      a policy, such as "block,0=spin"; it beats --sync
+  CUDACTX_LIBRARY   the driver library to load, as an absolute path
+
+Exit codes:
+  0    success
+  1    the driver or a device failed, or the time ran out
+  2    bad usage or a bad policy
+  3    no driver or no GPU on this machine
+  130  interrupted
+`
+
+// world is the command's surroundings, which tests replace.
+type world struct {
+	stdout, stderr io.Writer
+	terminal       bool  // stderr is one
+	root           fs.FS // for the CPU quota
+}
+
+// command is a subcommand, with its flags as fields.
+type command interface {
+	summary() string
+	declare(*flag.FlagSet)
+	run(context.Context, *invocation) error
+	print(io.Writer, *report)
+}
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop) // a second Ctrl-C kills
+	info, err := os.Stderr.Stat()
+	terminal := err == nil && info.Mode()&os.ModeCharDevice != 0
+	os.Exit(int(run(ctx, world{os.Stdout, os.Stderr, terminal, os.DirFS("/")}, os.Args[1:])))
+}
+
+func run(ctx context.Context, w world, args []string) exitCode {
+	if len(args) == 0 {
+		fmt.Fprint(w.stderr, overview)
+		return exitUsage
+	}
+	switch name := args[0]; name {
+	case "info":
+		return runCommand(ctx, w, name, new(infoCommand), args[1:])
+	case "check":
+		return runCommand(ctx, w, name, new(checkCommand), args[1:])
+	case "bench":
+		return runCommand(ctx, w, name, new(benchCommand), args[1:])
+	case "--version", "-version", "version":
+		fmt.Fprintln(w.stdout, "cudactx", version())
+		return exitOK
+	case "--help", "-help", "-h", "help":
+		if name == "help" && len(args) > 1 {
+			return run(ctx, w, []string{args[1], "--help"})
+		}
+		fmt.Fprint(w.stdout, overview)
+		return exitOK
+	default:
+		fmt.Fprintf(w.stderr, "cudactx: unknown command %q; the commands are info, check and bench\n", name)
+		return exitUsage
+	}
+}
+
+func runCommand(ctx context.Context, w world, name string, c command, args []string) exitCode {
+	in := &invocation{world: w, report: report{Format: reportFormat, Command: name, Version: version()}}
+	set := flag.NewFlagSet(name, flag.ContinueOnError)
+	set.SetOutput(io.Discard)
+	in.declare(set)
+	c.declare(set)
+	err := set.Parse(args)
+	if errors.Is(err, flag.ErrHelp) {
+		printHelp(w.stdout, set, c.summary())
+		return exitOK
+	}
+	if err == nil && set.NArg() > 0 {
+		err = fmt.Errorf("unexpected argument %q", set.Arg(0))
+	}
+	if err != nil {
+		printError(w.stderr, fmt.Errorf("%w\nsee \"cudactx %s --help\"", err, name))
+		return exitUsage
+	}
+	in.report.Simulated = in.simulated > 0
+	return in.finish(c, c.run(ctx, in))
+}
+
+func printHelp(out io.Writer, set *flag.FlagSet, summary string) {
+	fmt.Fprintf(out, "Usage: cudactx %s [flags]\n\n%s\n\nFlags:\n", set.Name(), summary)
+	set.VisitAll(func(f *flag.Flag) {
+		value, usage := flag.UnquoteUsage(f)
+		if f.DefValue != "" && f.DefValue != "false" {
+			usage += " (default " + f.DefValue + ")"
+		}
+		fmt.Fprintf(out, "  %s\n        %s\n", strings.TrimSpace("--"+f.Name+" "+value), strings.ReplaceAll(usage, "\n", "\n        "))
+	})
+}
+
+func version() string {
+	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
+		return info.Main.Version
+	}
+	return "(devel)"
+}

@@ -1,0 +1,82 @@
+package main
+
+import (
+	cudactx "github.com/cudactx/cudactx/ctx"
+	"github.com/cudactx/cudactx/flags"
+)
+
+// reportFormat changes only if a field is removed or changes its meaning, which
+// the compatibility promise rules out. Fields may be added.
+const reportFormat = 1
+
+// report is the JSON that every subcommand prints.
+type report struct {
+	Format         int            `json:"format"`
+	Command        string         `json:"command"`
+	Version        string         `json:"version"`
+	Simulated      bool           `json:"simulated"`
+	Driver         *driverReport  `json:"driver,omitempty"`
+	Policy         flags.Policy   `json:"policy"`
+	CPUQuota       float64        `json:"cpu_quota,omitempty"`
+	Devices        []deviceReport `json:"devices,omitempty"`
+	Results        []resultReport `json:"results,omitempty"`
+	Recommendation string         `json:"recommendation,omitempty"`
+	Warnings       []string       `json:"warnings,omitempty"`
+	Error          *errorReport   `json:"error,omitempty"`
+}
+
+type driverReport struct {
+	Path    string `json:"path"`
+	Version string `json:"cuda_version"`
+}
+
+type deviceReport struct {
+	Ordinal           int          `json:"ordinal"`
+	Name              string       `json:"name"`
+	UUID              string       `json:"uuid"`
+	PCIAddress        string       `json:"pci_address"`
+	MemoryBytes       uint64       `json:"memory_bytes"`
+	ComputeMajor      int          `json:"compute_major"`
+	ComputeMinor      int          `json:"compute_minor"`
+	ComputeMode       string       `json:"compute_mode"`
+	Integrated        bool         `json:"integrated"`
+	Mode              flags.Mode   `json:"mode"`
+	DriverMode        flags.Mode   `json:"driver_mode"`
+	Rule              string       `json:"rule"`
+	RuleIsEnvironment bool         `json:"rule_from_environment"`
+	Check             *checkReport `json:"check,omitempty"`
+	Error             *errorReport `json:"error,omitempty"`
+}
+
+type checkReport struct {
+	DriverWaitCPU  float64 `json:"driver_wait_cpu_percent"`
+	CudactxWaitCPU float64 `json:"cudactx_wait_cpu_percent"`
+}
+
+type resultReport struct {
+	Workload       string  `json:"workload"`
+	Way            string  `json:"way"`
+	Streams        int     `json:"streams"`
+	Busy           bool    `json:"busy"`
+	Waits          int     `json:"waits"`
+	WaitsPerSecond float64 `json:"waits_per_second"`
+	MedianLate     float64 `json:"median_late_us"`
+	P99Late        float64 `json:"p99_late_us"`
+	CPU            float64 `json:"cpu_percent"`
+	OtherWork      float64 `json:"other_work_per_second,omitempty"`
+}
+
+type errorReport struct {
+	Kind    errorKind `json:"kind"`
+	Code    uint32    `json:"cuda_code,omitempty"`
+	Message string    `json:"message"`
+}
+
+func describeDevice(s cudactx.Status) deviceReport {
+	return deviceReport{
+		Ordinal: s.Ordinal, Name: s.Name, UUID: s.UUID, PCIAddress: s.PCIAddress, MemoryBytes: s.MemoryBytes,
+		ComputeMajor: s.ComputeMajor, ComputeMinor: s.ComputeMinor, ComputeMode: s.ComputeMode.String(),
+		Integrated: s.Integrated, Mode: s.Wanted, DriverMode: s.Actual,
+		Rule: s.Rule, RuleIsEnvironment: s.FromEnvironment, Error: describeError(s.Err),
+	}
+}

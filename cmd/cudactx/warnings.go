@@ -1,0 +1,43 @@
+package main
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+
+	cudactx "github.com/cudactx/cudactx/ctx"
+	"github.com/cudactx/cudactx/cuda"
+	"github.com/cudactx/cudactx/flags"
+)
+
+// warnings names each pitfall once, with the devices that it concerns. quota is
+// in CPUs, or 0 for none.
+func warnings(statuses []cudactx.Status, quota float64) (all []string) {
+	warn := func(text string, applies func(cudactx.Status) bool) {
+		var ordinals []string
+		for _, s := range statuses {
+			if s.Err == nil && applies(s) {
+				ordinals = append(ordinals, strconv.Itoa(s.Ordinal))
+			}
+		}
+		if ordinals != nil {
+			all = append(all, "device "+strings.Join(ordinals, ",")+": "+text)
+		}
+	}
+	auto := "auto will spin, so each thread that waits in the driver burns a core."
+	if quota > 0 {
+		auto += fmt.Sprintf(" The driver counts the host's cores, not this process's quota of %g CPUs.", quota)
+		warn(fmt.Sprintf("each spinning thread takes a whole CPU of this process's quota of %g.", quota),
+			func(s cudactx.Status) bool { return s.Actual == flags.Spin })
+	}
+	warn(auto+" Try block or adaptive.", func(s cudactx.Status) bool { return s.Actual == flags.Auto && !s.Integrated })
+	warn("yield saves no CPU: a waiting thread still takes a whole core. Try block or adaptive.",
+		func(s cudactx.Status) bool { return s.Actual == flags.Yield })
+	warn("an integrated GPU can be much slower under block. Compare with \"block,integrated=spin\".",
+		func(s cudactx.Status) bool { return s.Actual == flags.Block && s.Integrated })
+	warn("the compute mode is exclusive, so a retain fails while another process uses the GPU.",
+		func(s cudactx.Status) bool { return s.ComputeMode == cuda.ComputeExclusiveProcess })
+	warn("the compute mode is prohibited, so every retain fails.",
+		func(s cudactx.Status) bool { return s.ComputeMode == cuda.ComputeProhibited })
+	return all
+}

@@ -1,0 +1,258 @@
+package cudatest_test
+
+// The conformance suite. Every test in this file runs on the simulator and on a
+// real GPU, so the two cannot drift apart. Where they disagree, the GPU is right.
+
+import (
+	"regexp"
+	"runtime"
+	"testing"
+	"time"
+
+	"github.com/cudactx/cudactx/cuda"
+	"github.com/cudactx/cudactx/cuda/cudatest"
+	"github.com/cudactx/cudactx/internal/kernel"
+	. "github.com/cudactx/cudactx/internal/testbed"
+)
+
+// running is long enough that work is still running at the next statement.
+const running = 300 * time.Millisecond
+
+func wantState(t *testing.T, d *cuda.Driver, flags cuda.ContextFlags, active bool) {
+	t.Helper()
+	gotFlags, gotActive, err := d.PrimaryCtxState(0)
+	if gotFlags != flags || gotActive != active || err != nil {
+		t.Errorf("flags %#x, active %v, %v; want %#x, %v", gotFlags, gotActive, err, flags, active)
+	}
+}
+
+func errorOf[T any](_ T, err error) error { return err }
+
+// enter retains device 0 and makes it current until the test ends.
+func enter(t *testing.T, d *cuda.Driver) cuda.Context {
+	runtime.LockOSThread()
+	context := Must(d.PrimaryCtxRetain(0))(t)
+	Check(t, d.CtxPush(context))
+	t.Cleanup(func() {
+		defer runtime.UnlockOSThread()
+		Equal(t, "popped context", Must(d.CtxPop())(t), context)
+		Check(t, d.PrimaryCtxRelease(0))
+	})
+	return context
+}
+
+func TestIdentity(t *testing.T) {
+	OnBoth(t, func(t *testing.T, d *cuda.Driver) {
+		info := Must(d.DeviceInfo(Must(d.Device(0))(t)))(t)
+		t.Logf("%s, CUDA %s: %+v", d.Path(), Must(d.Version())(t), info)
+		if !regexp.MustCompile(`^(GPU|MIG)-[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$`).MatchString(info.UUID) ||
+			!regexp.MustCompile(`^[0-9A-F]{4}:[0-9A-F]{2}:[0-9A-F]{2}\.\d$`).MatchString(info.PCIAddress) ||
+			info.Name == "" || info.MemoryBytes < 1<<30 || info.ComputeMajor < 3 {
+			t.Error("the identity is malformed")
+		}
+		count := Must(d.DeviceCount())(t)
+		WantError(t, errorOf(d.Device(count)), cuda.ErrorInvalidDevice)
+		WantError(t, errorOf(d.PrimaryCtxRetain(cuda.Device(count))), cuda.ErrorInvalidDevice)
+		Equal(t, "is its own peer", Must(d.DeviceCanAccessPeer(0, 0))(t), false)
+		wantState(t, d, 0, false)
+	})
+}
+
+func TestFlagValues(t *testing.T) {
+	OnBoth(t, func(t *testing.T, d *cuda.Driver) {
+		for _, flags := range []cuda.ContextFlags{1, 2, 0x10, 0x20, 0x40, 0x80, 4} {
+			Check(t, d.PrimaryCtxSetFlags(0, flags))
+			wantState(t, d, flags, false)
+		}
+		for _, flags := range []cuda.ContextFlags{3, 5, 6, 7, 8, 12, 0x100} {
+			WantError(t, d.PrimaryCtxSetFlags(0, flags), cuda.ErrorInvalidValue)
+		}
+		wantState(t, d, 4, false)
+	})
+}
+
+func TestFlagsOfAnActiveContext(t *testing.T) {
+	OnBoth(t, func(t *testing.T, d *cuda.Driver) {
+		Check(t, d.PrimaryCtxSetFlags(0, 4))
+		enter(t, d)
+		wantState(t, d, 4, true)
+		Equal(t, "flags in force", Must(d.CtxFlags())(t), 12)
+		WantError(t, Must(d.Func("cuDevicePrimaryCtxSetFlags"))(t).Call(0, 1), cuda.ErrorPrimaryContextActive)
+
+		SetCurrentFlags(t, d, 0x91)
+		wantState(t, d, 0x84, true)
+		Equal(t, "after cuCtxSetFlags", Must(d.CtxFlags())(t), 0x99)
+		Check(t, d.PrimaryCtxSetFlags(0, 4))
+		Equal(t, "after setting the old value again", Must(d.CtxFlags())(t), 12)
+	})
+}
+
+func TestLastReleaseForgetsTheFlags(t *testing.T) {
+	OnBoth(t, func(t *testing.T, d *cuda.Driver) {
+		Check(t, d.PrimaryCtxSetFlags(0, 4))
+		context := Must(d.PrimaryCtxRetain(0))(t)
+		id := Must(d.CtxID(context))(t)
+		Equal(t, "current after retain", Must(d.CtxCurrent())(t), 0)
+		Equal(t, "second handle", Must(d.PrimaryCtxRetain(0))(t), context)
+		Check(t, d.PrimaryCtxRelease(0))
+		wantState(t, d, 4, true)
+		Check(t, d.PrimaryCtxRelease(0))
+		wantState(t, d, 0, false)
+		WantError(t, d.PrimaryCtxRelease(0), cuda.ErrorInvalidContext)
+		Check(t, Must(d.Func("cuDevicePrimaryCtxRelease"))(t).Call(0))
+
+		Equal(t, "handle of the next life", enter(t, d), context)
+		Equal(t, "ID is reused", Must(d.CtxID(context))(t) == id, false)
+	})
+}
+
+func TestResetKeepsTheRetainCount(t *testing.T) {
+	OnBoth(t, func(t *testing.T, d *cuda.Driver) {
+		Check(t, d.PrimaryCtxSetFlags(0, 4))
+		context := enter(t, d)
+		Check(t, d.PrimaryCtxReset(0))
+		wantState(t, d, 0, false)
+		WantError(t, errorOf(d.CtxID(context)), cuda.ErrorContextIsDestroyed)
+		WantError(t, errorOf(d.StreamQuery(0)), cuda.ErrorContextIsDestroyed)
+		Equal(t, "handle after reset", Must(d.PrimaryCtxRetain(0))(t), context)
+		Check(t, d.PrimaryCtxRelease(0))
+		wantState(t, d, 0, true)
+	})
+}
+
+func TestCurrentContextBelongsToTheThread(t *testing.T) {
+	OnBoth(t, func(t *testing.T, d *cuda.Driver) {
+		context := enter(t, d)
+		stream := Must(d.StreamCreate(0))(t)
+		done := make(chan struct{})
+		go func() {
+			defer close(done)
+			runtime.LockOSThread()
+			defer runtime.UnlockOSThread()
+			current, _ := d.CtxCurrent()
+			Equal(t, "current on another thread", current, 0)
+			WantError(t, errorOf(d.CtxPop()), cuda.ErrorInvalidContext)
+			WantError(t, errorOf(d.StreamQuery(0)), cuda.ErrorInvalidContext)
+			WantError(t, errorOf(d.EventCreate(0)), cuda.ErrorInvalidContext)
+			WantError(t, d.CtxSynchronize(), cuda.ErrorInvalidContext)
+			Equal(t, "waiting on an explicit stream", d.StreamSynchronize(stream), nil)
+		}()
+		<-done
+		Equal(t, "current here", Must(d.CtxCurrent())(t), context)
+		Check(t, d.CtxSetLimit(cuda.LimitStackSize, 2048))
+		WantError(t, d.CtxSetLimit(99, 1), cuda.ErrorInvalidValue)
+		WantError(t, d.CtxEnablePeerAccess(context), cuda.ErrorPeerAccessUnsupported)
+	})
+}
+
+func TestWorkOnStreamsAndEvents(t *testing.T) {
+	OnBoth(t, func(t *testing.T, d *cuda.Driver) {
+		context := enter(t, d)
+		queue := Must(Must(kernel.Load(d))(t).NewQueue())(t)
+		follower := Must(d.StreamCreate(cuda.StreamNonBlocking))(t)
+		event, everything := Must(d.EventCreate(0))(t), Must(d.EventCreate(cuda.EventBlockingSync))(t)
+		Equal(t, "an event never recorded is done", Must(d.EventQuery(event))(t), true)
+		Check(t, d.StreamSetSyncPolicy(queue.Stream, cuda.SyncBlock))
+
+		Check(t, queue.Busy(running))
+		Check(t, d.EventRecord(event, queue.Stream))
+		Check(t, d.CtxRecordEvent(context, everything))
+		Check(t, d.StreamWaitEvent(follower, event))
+		wantDone := func(want bool) {
+			t.Helper()
+			Equal(t, "stream done", Must(d.StreamQuery(queue.Stream))(t), want)
+			Equal(t, "event done", Must(d.EventQuery(event))(t), want)
+			Equal(t, "context event done", Must(d.EventQuery(everything))(t), want)
+			Equal(t, "following stream done", Must(d.StreamQuery(follower))(t), want)
+			Equal(t, "null stream done", Must(d.StreamQuery(0))(t), true)
+		}
+		wantDone(false)
+		Check(t, d.EventSynchronize(everything))
+		Check(t, d.CtxSynchronize())
+		wantDone(true)
+		Check(t, d.EventDestroy(event))
+		Check(t, d.StreamDestroy(follower))
+	})
+}
+
+func TestNullStreamIncludesBlockingStreams(t *testing.T) {
+	OnBoth(t, func(t *testing.T, d *cuda.Driver) {
+		enter(t, d)
+		blocking := Must(kernel.Load(d))(t).On(Must(d.StreamCreate(0))(t))
+		Check(t, blocking.Busy(running))
+		Equal(t, "null stream done", Must(d.StreamQuery(0))(t), false)
+		Check(t, d.StreamSynchronize(cuda.StreamLegacy))
+		Equal(t, "blocking stream done", Must(d.StreamQuery(blocking.Stream))(t), true)
+	})
+}
+
+func TestWhatRuinsACapture(t *testing.T) {
+	OnBoth(t, func(t *testing.T, d *cuda.Driver) {
+		context := enter(t, d)
+		stream, other := Must(d.StreamCreate(0))(t), Must(d.StreamCreate(cuda.StreamNonBlocking))(t)
+		event := Must(d.EventCreate(0))(t)
+		query := func(s cuda.Stream) func() error { return func() error { return errorOf(d.StreamQuery(s)) } }
+		ask := func(s cuda.Stream) func() error { return func() error { return errorOf(d.StreamIsCapturing(s)) } }
+		for _, c := range []struct {
+			name  string
+			mode  cuda.CaptureMode
+			call  func() error
+			want  error
+			ruins bool
+		}{
+			{"query another stream", cuda.CaptureGlobal, query(other), cuda.ErrorStreamCaptureUnsupported, true},
+			{"the same, relaxed", cuda.CaptureRelaxed, query(other), nil, false},
+			{"query the stream", cuda.CaptureRelaxed, query(stream), cuda.ErrorStreamCaptureUnsupported, true},
+			{"query the null stream", cuda.CaptureRelaxed, query(0), cuda.ErrorStreamCaptureImplicit, true},
+			{"ask the stream", cuda.CaptureGlobal, ask(stream), nil, false},
+			{"ask the null stream", cuda.CaptureGlobal, ask(0), cuda.ErrorStreamCaptureImplicit, false},
+			{"set flags", cuda.CaptureGlobal, func() error { return d.PrimaryCtxSetFlags(0, 4) }, nil, false},
+			{"synchronize the context", cuda.CaptureRelaxed, d.CtxSynchronize, cuda.ErrorStreamCaptureUnsupported, true},
+			{
+				"record the context", cuda.CaptureRelaxed, func() error { return d.CtxRecordEvent(context, event) },
+				cuda.ErrorStreamCaptureUnsupported, true,
+			},
+			{"query a captured event", cuda.CaptureRelaxed, func() error {
+				Check(t, d.EventRecord(event, stream))
+				return errorOf(d.EventQuery(event))
+			}, cuda.ErrorCapturedEvent, true},
+		} {
+			end := Capture(t, d, context, stream)
+			previous := Must(d.ExchangeCaptureMode(c.mode))(t)
+			WantError(t, c.call(), c.want)
+			Equal(t, "capture mode", Must(d.ExchangeCaptureMode(previous))(t), c.mode)
+			Equal(t, c.name+" ruins the capture", end() != nil, c.ruins)
+		}
+	})
+}
+
+func TestFaultOutlivesTheContext(t *testing.T) {
+	OnBothInChild(t, func(t *testing.T, machine string) {
+		d := Driver(t, machine)
+		runtime.LockOSThread()
+		context := Must(d.PrimaryCtxRetain(0))(t)
+		Check(t, d.CtxPush(context))
+		queue := Must(Must(kernel.Load(d))(t).NewQueue())(t)
+		Check(t, queue.Fault())
+		WantError(t, d.StreamSynchronize(queue.Stream), cuda.ErrorIllegalAddress, cuda.ErrRestartNeeded)
+		WantError(t, errorOf(d.StreamIsCapturing(0)), cuda.ErrorIllegalAddress)
+		Check(t, errorOf(d.CtxID(context)))
+		Check(t, errorOf(d.CtxFlags()))
+		Check(t, d.PrimaryCtxReset(0))
+		Check(t, d.PrimaryCtxRelease(0))
+		WantError(t, errorOf(d.PrimaryCtxRetain(0)), cuda.ErrorIllegalAddress)
+	})
+}
+
+func TestBeforeInit(t *testing.T) {
+	OnBothInChild(t, func(t *testing.T, machine string) {
+		d := cudatest.New(cudatest.Server(1)).Driver()
+		if machine == "gpu" {
+			d = Must(cuda.Load())(t)
+		}
+		Equal(t, "has a version", Must(d.Version())(t) >= 10000, true)
+		WantError(t, d.PrimaryCtxSetFlags(0, 4), cuda.ErrorNotInitialized)
+		_, _, err := d.PrimaryCtxState(0)
+		WantError(t, err, cuda.ErrorNotInitialized)
+	})
+}

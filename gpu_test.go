@@ -1,0 +1,83 @@
+package cudactx_test
+
+// What only a real GPU can show: the driver's use of the CPU and of GPU memory.
+
+import (
+	"os/exec"
+	"strings"
+	"testing"
+	"time"
+
+	cudactx "github.com/cudactx/cudactx/ctx"
+	"github.com/cudactx/cudactx/cuda"
+	"github.com/cudactx/cudactx/flags"
+	"github.com/cudactx/cudactx/internal/bench"
+	"github.com/cudactx/cudactx/internal/kernel"
+	. "github.com/cudactx/cudactx/internal/testbed"
+)
+
+// wantCPU checks whether a wait for a 200 ms kernel spins or sleeps.
+func (r *rig) wantCPU(what string, like flags.Mode, queue *kernel.Queue, wait func() error) {
+	r.t.Helper()
+	r.launch(queue, 200*time.Millisecond)
+	cores := Must(bench.CoresDuring(func() error { return r.Do(wait) }))(r.t)
+	r.t.Logf("%s: %.1f%% of a core", what, 100*cores)
+	if (like == flags.Block && cores > 0.05) || (like != flags.Block && cores < 0.9) {
+		r.t.Errorf("that is not how %s waits", like)
+	}
+}
+
+func (r *rig) wantDriverCPU(what string, like flags.Mode, queue *kernel.Queue) {
+	r.t.Helper()
+	r.wantCPU(what, like, queue, func() error { return r.driver.StreamSynchronize(queue.Stream) })
+}
+
+func TestModeGovernsTheDriversWait(t *testing.T) {
+	for first, second := range map[flags.Mode]flags.Mode{flags.Spin: flags.Block, flags.Block: flags.Spin} {
+		r := newRig(t, GPU(t), first)
+		queue := r.queue()
+		r.wantDriverCPU(first.String()+", set before the context existed", first, queue)
+		Check(t, r.SetMode(second))
+		r.wantDriverCPU(second.String()+", set on the active context", second, queue)
+		Check(t, r.SetStreamMode(queue.Stream, first))
+		r.wantDriverCPU(first.String()+", set on the stream", first, queue)
+		Check(t, r.manager.Close())
+	}
+}
+
+func TestEventWaits(t *testing.T) {
+	r := newRig(t, GPU(t), flags.Block)
+	queue, plain := r.queue(), r.event()
+	matching := inside(r, func() (cuda.Event, error) { return r.driver.EventCreate(r.EventFlags()) })
+	recordAnd := func(event cuda.Event, wait func(cuda.Event) error) func() error {
+		return func() error {
+			Check(t, r.driver.EventRecord(event, queue.Stream))
+			return wait(event)
+		}
+	}
+	r.wantCPU("the driver on a plain event", flags.Spin, queue, recordAnd(plain, r.driver.EventSynchronize))
+	r.wantCPU("the driver on an event with EventFlags", flags.Block, queue, recordAnd(matching, r.driver.EventSynchronize))
+	r.wantCPU("WaitEvent on a plain event", flags.Block, queue,
+		recordAnd(plain, func(event cuda.Event) error { return r.WaitEvent(t.Context(), event) }))
+}
+
+func TestOpenAndStatusUseNoGPUMemory(t *testing.T) {
+	driver := GPU(t)
+	used := func() string {
+		output, err := exec.CommandContext(t.Context(), "nvidia-smi", "--query-gpu=memory.used", "--format=csv,noheader").Output()
+		if err != nil {
+			t.Skipf("needs nvidia-smi: %v", err)
+		}
+		return strings.TrimSpace(string(output))
+	}
+	before := used()
+	manager := open(t, driver, cudactx.WithMode(flags.Block))
+	status(t, manager)
+	opened := used()
+	Must(manager.Retain(t.Context(), 0))(t)
+	retained := used()
+	t.Logf("%s in use after cuInit, %s after Open and Status, %s after Retain", before, opened, retained)
+	if opened != before || retained == before {
+		t.Error("only Retain should take memory")
+	}
+}

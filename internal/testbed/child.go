@@ -1,0 +1,73 @@
+package testbed
+
+import (
+	"os"
+	"os/exec"
+	"regexp"
+	"strings"
+	"testing"
+	"time"
+)
+
+const childVariable = "CUDACTX_TEST_CHILD"
+
+// Rerun returns a command that starts the test binary again. Under an emulator,
+// CUDACTX_TEST_EXEC holds the emulator's command line.
+func Rerun(t testing.TB, args ...string) *exec.Cmd {
+	words := append(strings.Fields(os.Getenv("CUDACTX_TEST_EXEC")), Must(os.Executable())(t))
+	return exec.CommandContext(t.Context(), words[0], append(words[1:], args...)...)
+}
+
+// InChild runs body in a process of its own, for what changes a process for good:
+// loading a library, or a GPU fault. prepare, which may be nil, runs in the parent
+// and may change the child's environment and directory.
+func InChild(t *testing.T, prepare func(*exec.Cmd), body func()) {
+	t.Helper()
+	if os.Getenv(childVariable) == t.Name() {
+		body()
+		return
+	}
+	var pattern []string
+	for name := range strings.SplitSeq(t.Name(), "/") {
+		pattern = append(pattern, "^"+regexp.QuoteMeta(name)+"$")
+	}
+	cmd := Rerun(t, "-test.v", "-test.timeout=5m", "-test.run="+strings.Join(pattern, "/"))
+	cmd.Env = append(os.Environ(), childVariable+"="+t.Name())
+	if prepare != nil {
+		prepare(cmd)
+	}
+	output, err := cmd.CombinedOutput()
+	// Indented, so that the child's verdicts are not taken for this process's.
+	report := strings.ReplaceAll("\n"+strings.TrimSpace(string(output)), "\n", "\n| ")
+	switch {
+	case err == nil && strings.Contains(report, "--- SKIP: "+t.Name()+" "):
+		t.Skip(report)
+	case err != nil || !strings.Contains(report, "--- PASS: "+t.Name()+" "):
+		t.Fatalf("child process: %v%s", err, report)
+	}
+	t.Log(report)
+}
+
+// OnBothInChild runs a test in a new process for each of Machines.
+func OnBothInChild(t *testing.T, test func(t *testing.T, machine string)) {
+	t.Helper()
+	for _, machine := range Machines {
+		t.Run(machine, func(t *testing.T) {
+			if os.Getenv(childVariable) == "" {
+				Driver(t, machine) // skips without starting a process
+			}
+			InChild(t, nil, func() { test(t, machine) })
+		})
+	}
+}
+
+// Eventually waits for something that happens in the background. Its limit is
+// only there to end a test that would hang.
+func Eventually(t testing.TB, what string, happened func() bool) {
+	t.Helper()
+	for deadline := time.Now().Add(30 * time.Second); !happened(); time.Sleep(time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatalf("never happened: %s", what)
+		}
+	}
+}

@@ -1,0 +1,293 @@
+package cudactx_test
+
+import (
+	"context"
+	"runtime"
+	"runtime/pprof"
+	"sync"
+	"testing"
+	"time"
+
+	cudactx "github.com/cudactx/cudactx/ctx"
+	"github.com/cudactx/cudactx/cuda"
+	"github.com/cudactx/cudactx/flags"
+	"github.com/cudactx/cudactx/internal/kernel"
+	. "github.com/cudactx/cudactx/internal/testbed"
+)
+
+// running is long enough that work is still running a few statements later.
+const running = 400 * time.Millisecond
+
+var waitModes = []flags.Mode{flags.Adaptive, flags.Block, flags.Spin, flags.Yield}
+
+// waits returns the three ways to wait for what is now on the queue.
+func (r *rig) waits(queue *kernel.Queue) map[string]func(context.Context) error {
+	event := r.event()
+	return map[string]func(context.Context) error{
+		"stream":  func(ctx context.Context) error { return r.WaitStream(ctx, queue.Stream) },
+		"context": r.Synchronize,
+		"event": func(ctx context.Context) error {
+			if err := r.Do(func() error { return r.driver.EventRecord(event, queue.Stream) }); err != nil {
+				return err
+			}
+			return r.WaitEvent(ctx, event)
+		},
+	}
+}
+
+// startWaiters begins n waits for the queue, of all kinds, and returns their outcomes.
+func (r *rig) startWaiters(ctx context.Context, queue *kernel.Queue, n int) <-chan error {
+	event, outcomes := r.event(), make(chan error, n)
+	Check(r.t, r.Do(func() error { return r.driver.EventRecord(event, queue.Stream) }))
+	for i := range n {
+		go func() {
+			switch i % 3 {
+			case 0:
+				outcomes <- r.WaitStream(ctx, queue.Stream)
+			case 1:
+				outcomes <- r.WaitEvent(ctx, event)
+			default:
+				outcomes <- r.Synchronize(ctx)
+			}
+		}()
+	}
+	return outcomes
+}
+
+func TestWaitReturnsOnlyWhenTheWorkIsDone(t *testing.T) {
+	OnBoth(t, func(t *testing.T, driver *cuda.Driver) {
+		r := newRig(t, driver, flags.Keep)
+		queue := r.queue()
+		var count uint64
+		for _, mode := range waitModes {
+			Check(t, r.SetMode(mode))
+			for name, wait := range r.waits(queue) {
+				// Steady, then far longer than predicted, then far shorter.
+				for _, microseconds := range []time.Duration{0, 300, 300, 300, 25_000, 25_000, 2000} {
+					r.launch(queue, microseconds*time.Microsecond)
+					if count++; count%2 == 0 {
+						Check(t, wait(t.Context()))
+					} else {
+						Check(t, r.Do(func() error { return wait(t.Context()) }))
+					}
+					Equal(t, mode.String()+" "+name+" wait left the stream idle", r.idle(queue.Stream), true)
+				}
+			}
+		}
+		s := r.Stats()
+		if s.Waits != count || s.Asleep == 0 || s.Polling == 0 || s.EarlyPredictions == 0 {
+			t.Errorf("stats after %d waits: %+v", count, s)
+		}
+	})
+}
+
+func TestSpecialStreams(t *testing.T) {
+	OnBoth(t, func(t *testing.T, driver *cuda.Driver) {
+		r := newRig(t, driver, flags.Adaptive)
+		blocking := inside(r, func() (cuda.Stream, error) { return driver.StreamCreate(0) })
+		for _, stream := range []cuda.Stream{0, cuda.StreamLegacy} {
+			for _, working := range []cuda.Stream{stream, blocking} {
+				r.launch(r.module.On(working), 30*time.Millisecond)
+				Check(t, r.WaitStream(t.Context(), stream))
+				Equal(t, "idle", r.idle(working), true)
+			}
+		}
+		if err := r.WaitStream(t.Context(), cuda.StreamPerThread); err == nil {
+			t.Error("the per-thread stream was accepted")
+		}
+	})
+}
+
+func TestCancelledWaitsLeaveTheStreamUsable(t *testing.T) {
+	OnBoth(t, func(t *testing.T, driver *cuda.Driver) {
+		r := newRig(t, driver, flags.Keep)
+		queue, goroutines := r.queue(), runtime.NumGoroutine()
+		r.launch(queue, 4*running)
+		for _, mode := range waitModes {
+			Check(t, r.SetMode(mode))
+			for _, waiters := range []int{1, 3, 30} {
+				ctx, cancel := context.WithTimeout(t.Context(), 25*time.Millisecond)
+				outcomes := r.startWaiters(ctx, queue, waiters)
+				for range waiters {
+					Equal(t, mode.String()+" wait", <-outcomes, context.DeadlineExceeded)
+				}
+				cancel()
+			}
+		}
+		r.launch(queue, time.Millisecond)
+		Check(t, r.WaitStream(t.Context(), queue.Stream))
+		Equal(t, "idle", r.idle(queue.Stream), true)
+		Eventually(t, "nothing runs any more", func() bool { return runtime.NumGoroutine() <= goroutines })
+	})
+}
+
+func TestWaitIsNotStarvedByAFeeder(t *testing.T) {
+	OnBoth(t, func(t *testing.T, driver *cuda.Driver) {
+		r := newRig(t, driver, flags.Keep)
+		queue, event := r.queue(), r.event()
+		ctx, stop := context.WithCancel(t.Context())
+		var feeder sync.WaitGroup
+		defer feeder.Wait()
+		defer stop()
+		const step = 5 * time.Millisecond
+		r.launch(queue, 20*step)
+		feeder.Go(func() { // keeps the stream, and the event, about 100 ms behind
+			for due := time.Now(); ctx.Err() == nil; due = due.Add(step) {
+				Equal(t, "feeding", r.Do(func() error {
+					if err := queue.Busy(step); err != nil {
+						return err
+					}
+					return driver.EventRecord(event, queue.Stream)
+				}), nil)
+				time.Sleep(time.Until(due))
+			}
+		})
+		for _, mode := range []flags.Mode{flags.Adaptive, flags.Spin} {
+			Check(t, r.SetMode(mode))
+			for _, waiters := range []int{1, 12, 12} {
+				var group sync.WaitGroup
+				for range waiters { // the test times out if one starves
+					group.Go(func() { Equal(t, "stream wait", r.WaitStream(ctx, queue.Stream), nil) })
+				}
+				group.Go(func() { Equal(t, "event wait", r.WaitEvent(ctx, event), nil) })
+				group.Go(func() { Equal(t, "context wait", r.Synchronize(ctx), nil) })
+				group.Wait()
+			}
+		}
+	})
+}
+
+func TestWaitersCostNoThreads(t *testing.T) {
+	OnBothInChild(t, func(t *testing.T, machine string) { // threads are counted from a clean start
+		const waiters = 1000
+		runtime.GOMAXPROCS(2)
+		r := newRig(t, Driver(t, machine), flags.Keep)
+		queue, before := r.queue(), pprof.Lookup("threadcreate").Count()
+		for _, mode := range waitModes {
+			Check(t, r.SetMode(mode))
+			r.launch(queue, running)
+			outcomes := r.startWaiters(t.Context(), queue, waiters)
+			for range waiters {
+				Check(t, <-outcomes)
+			}
+		}
+		grown := pprof.Lookup("threadcreate").Count() - before
+		t.Logf("%d waiters added %d threads", waiters, grown)
+		if grown > waiters/25 {
+			t.Error("threads grow with waiters")
+		}
+	})
+}
+
+func TestReleaseAndCloseEndWaiters(t *testing.T) {
+	OnBoth(t, func(t *testing.T, driver *cuda.Driver) {
+		for _, waiters := range []int{2, 30} {
+			r := newRig(t, driver, flags.Adaptive)
+			queue, sibling := r.queue(), retainRig(t, r.manager)
+			r.launch(queue, 2*running)
+			ofReleased, ofClosed := r.startWaiters(t.Context(), queue, waiters), sibling.startWaiters(t.Context(), queue, waiters)
+			time.Sleep(30 * time.Millisecond)
+			Check(t, r.Release())
+			Equal(t, "waits ended on the other Context", len(ofClosed), 0)
+			Check(t, r.manager.Close())
+			for range waiters {
+				WantError(t, <-ofReleased, cudactx.ErrReleased)
+				WantError(t, <-ofClosed, cudactx.ErrReleased)
+			}
+		}
+	})
+}
+
+func TestWaitsSpareGraphCaptures(t *testing.T) {
+	OnBoth(t, func(t *testing.T, driver *cuda.Driver) {
+		r := newRig(t, driver, flags.Adaptive)
+		queue, event := r.queue(), r.event()
+		captured := inside(r, func() (cuda.Stream, error) { return driver.StreamCreate(0) })
+		end := Capture(t, driver, r.Handle(), captured)
+		for _, waiters := range []int{1, 12} {
+			r.launch(queue, 40*time.Millisecond)
+			Check(t, r.Do(func() error { return driver.EventRecord(event, queue.Stream) }))
+			var group sync.WaitGroup
+			for range waiters {
+				group.Go(func() { Equal(t, "stream wait", r.WaitStream(t.Context(), queue.Stream), nil) })
+				group.Go(func() { Equal(t, "event wait", r.WaitEvent(t.Context(), event), nil) })
+			}
+			group.Wait()
+		}
+		WantError(t, r.WaitStream(t.Context(), captured), cudactx.ErrCapturing)
+		WantError(t, r.WaitStream(t.Context(), 0), cudactx.ErrCapturing)
+		WantError(t, r.Synchronize(t.Context()), cudactx.ErrCapturing)
+
+		other := open(t, driver, cudactx.WithMode(flags.Block))
+		Check(t, status(t, other).Err)
+		Must(other.Retain(t.Context(), 0))(t)
+		Check(t, other.Close())
+		Check(t, end())
+	})
+}
+
+func TestCaptureThatBeginsDuringAWait(t *testing.T) {
+	OnBoth(t, func(t *testing.T, driver *cuda.Driver) {
+		r := newRig(t, driver, flags.Spin)
+		queue, outcome := r.queue(), make(chan error)
+		r.launch(queue, running)
+		go func() { outcome <- r.WaitStream(t.Context(), queue.Stream) }()
+		time.Sleep(running / 2)
+		end := Capture(t, driver, r.Handle(), queue.Stream)
+		Equal(t, "wait", <-outcome, nil)
+		Check(t, end())
+	})
+}
+
+func TestFaultEndsEveryWaiter(t *testing.T) {
+	OnBothInChild(t, func(t *testing.T, machine string) {
+		const waiters = 99
+		r := newRig(t, Driver(t, machine), flags.Adaptive)
+		queue, faulty := r.queue(), r.queue()
+		r.launch(queue, 10*time.Second)
+		threads, goroutines := pprof.Lookup("threadcreate").Count(), runtime.NumGoroutine()
+		asleep := r.startWaiters(t.Context(), queue, 3) // few enough to sleep in the driver
+		time.Sleep(50 * time.Millisecond)
+		polled := r.startWaiters(t.Context(), queue, waiters-3)
+		time.Sleep(50 * time.Millisecond)
+
+		start := time.Now()
+		Check(t, r.Do(faulty.Fault))
+		for range waiters {
+			select {
+			case err := <-asleep:
+				WantError(t, err, cuda.ErrorIllegalAddress, cuda.ErrRestartNeeded)
+			case err := <-polled:
+				WantError(t, err, cuda.ErrorIllegalAddress, cuda.ErrRestartNeeded)
+			}
+		}
+		t.Logf("%d waiters ended %v after the launch; threads grew by %d",
+			waiters, time.Since(start), pprof.Lookup("threadcreate").Count()-threads)
+		WantError(t, status(t, r.manager).Err, cuda.ErrRestartNeeded)
+		for range 2 { // while it is held, and after
+			_, err := r.manager.Retain(t.Context(), 0)
+			WantError(t, err, cuda.ErrRestartNeeded)
+			Check(t, r.Release())
+		}
+		Eventually(t, "nothing runs any more", func() bool { return runtime.NumGoroutine() <= goroutines })
+	})
+}
+
+func TestHotPathsDoNotAllocate(t *testing.T) {
+	SkipUnlessAllocationsCount(t)
+	OnBoth(t, func(t *testing.T, driver *cuda.Driver) {
+		r := newRig(t, driver, flags.Keep)
+		queue := r.queue()
+		for _, mode := range waitModes {
+			Check(t, r.SetMode(mode))
+			for name, wait := range r.waits(queue) {
+				step := func() {
+					if err := r.Do(func() error { return queue.Busy(200 * time.Microsecond) }); err != nil || wait(t.Context()) != nil {
+						t.Fatal("the step failed")
+					}
+				}
+				Equal(t, "allocations in Do and a "+mode.String()+" "+name+" wait", testing.AllocsPerRun(50, step), 0)
+			}
+		}
+	})
+}
