@@ -243,16 +243,14 @@ func TestFaultEndsEveryWaiter(t *testing.T) {
 	OnBothInChild(t, func(t *testing.T, machine string) {
 		const waiters = 99
 		r := newRig(t, Driver(t, machine), flags.Adaptive)
-		queue, faulty := r.queue(), r.queue()
-		r.launch(queue, 10*time.Second)
+		queue := r.queue()
+		r.launch(queue, 2*running)
+		Check(t, r.Do(queue.Fault))
+		faultsAt := time.Now().Add(2 * running)
 		threads, goroutines := pprof.Lookup("threadcreate").Count(), runtime.NumGoroutine()
 		asleep := r.startWaiters(t.Context(), queue, 3) // few enough to sleep in the driver
 		time.Sleep(50 * time.Millisecond)
 		polled := r.startWaiters(t.Context(), queue, waiters-3)
-		time.Sleep(50 * time.Millisecond)
-
-		start := time.Now()
-		Check(t, r.Do(faulty.Fault))
 		for range waiters {
 			select {
 			case err := <-asleep:
@@ -261,8 +259,8 @@ func TestFaultEndsEveryWaiter(t *testing.T) {
 				WantError(t, err, cuda.ErrorIllegalAddress, cuda.ErrRestartNeeded)
 			}
 		}
-		t.Logf("%d waiters ended %v after the launch; threads grew by %d",
-			waiters, time.Since(start), pprof.Lookup("threadcreate").Count()-threads)
+		t.Logf("%d waiters ended %v after the fault; threads grew by %d",
+			waiters, time.Since(faultsAt), pprof.Lookup("threadcreate").Count()-threads)
 		WantError(t, status(t, r.manager).Err, cuda.ErrRestartNeeded)
 		for range 2 { // while it is held, and after
 			_, err := r.manager.Retain(t.Context(), 0)

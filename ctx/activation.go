@@ -14,15 +14,16 @@ import (
 // activation is one driver retain, on one life of a primary context. A manager's
 // Contexts for the device share it.
 type activation struct {
-	device *device
-	driver *cuda.Driver
-	handle cuda.Context
-	id     cuda.ContextID
-	found  flags.Mode // the mode in force before ours was applied
-	spared bool       // other code created it, and we were told to leave it alone
-	engine *wait.Engine
-	stale  atomic.Bool // other code has reset it
-	refs   int         // guarded by device.mu
+	device  *device
+	driver  *cuda.Driver
+	handle  cuda.Context
+	id      cuda.ContextID
+	found   flags.Mode // the mode in force before ours was applied
+	spared  bool       // other code created it, and we were told to leave it alone
+	binding *thread.Binding
+	engine  *wait.Engine
+	stale   atomic.Bool // other code has reset it
+	refs    int         // guarded by device.mu
 }
 
 // acquire returns a reference to a live activation that has the wanted mode.
@@ -82,6 +83,7 @@ func (d *device) activate(ctx context.Context) (*activation, error) {
 	d.mu.Lock()
 	d.activations++
 	d.mu.Unlock()
+	a.binding = thread.Bind(a.driver, a.handle)
 	a.engine = wait.New(wait.Config{Driver: a.driver, Context: a.handle, Alive: a.alive, Counters: &d.counters})
 
 	if err := a.setUp(ctx, !before.active); err != nil {
@@ -119,7 +121,7 @@ func (a *activation) setLimits() error {
 	if a.spared || len(a.device.manager.limits) == 0 {
 		return nil
 	}
-	return thread.Run(a.driver, a.handle, func() error {
+	return a.binding.Run(func() error {
 		for _, l := range a.device.manager.limits {
 			if err := a.driver.CtxSetLimit(l.which, l.value); err != nil {
 				return err

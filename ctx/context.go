@@ -8,7 +8,6 @@ import (
 
 	"github.com/cudactx/cudactx/cuda"
 	"github.com/cudactx/cudactx/flags"
-	"github.com/cudactx/cudactx/internal/thread"
 )
 
 // Context is a hold on a device's primary context, from [Manager.Retain]. It is
@@ -66,11 +65,11 @@ func (c *Context) Do(fn func() error) (err error) {
 	if c.stale.Load() {
 		return c.device.wrap(errors.Join(ErrReset, c.dropUser()))
 	}
-	if err := thread.Enter(c.driver, c.handle); err != nil {
+	if err := c.binding.Enter(); err != nil {
 		return c.device.wrap(errors.Join(err, c.dropUser()))
 	}
 	defer func() {
-		leaveErr := thread.Leave(c.driver)
+		leaveErr := c.binding.Leave()
 		if err != nil {
 			err = c.blameReset(err)
 		}

@@ -60,7 +60,7 @@ func (d *device) readContext(handle cuda.Context, state *contextState) (err erro
 	if err != nil {
 		return err
 	}
-	return thread.Run(driver, handle, func() error {
+	return thread.Bind(driver, handle).Run(func() error {
 		word, err := driver.CtxFlags()
 		state.inForce = state.reported.WithMode(flags.Auto) | flags.Bits(word)&^mapHost
 		// This is the one call that shows a fault and disturbs no capture.

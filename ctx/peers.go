@@ -5,7 +5,6 @@ import (
 	"fmt"
 
 	"github.com/cudactx/cudactx/cuda"
-	"github.com/cudactx/cudactx/internal/thread"
 )
 
 // connectPeers comes after a has become current, so of two devices that are
@@ -49,7 +48,7 @@ func (a *activation) reach(peer *activation) error {
 	if err != nil || !capable {
 		return err
 	}
-	return thread.Run(a.driver, a.handle, func() error {
+	return a.binding.Run(func() error {
 		if err := a.driver.CtxEnablePeerAccess(peer.handle); !errors.Is(err, cuda.ErrorPeerAccessAlreadyEnabled) {
 			return err
 		}

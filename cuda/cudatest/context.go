@@ -21,6 +21,7 @@ type primaryContext struct {
 	retains     int
 	activations int
 	fault       cuda.Result
+	faultAt     time.Time     // when a queued kernel will fault, if not zero
 	workEnded   chan struct{} // closed and replaced when work ends before its time
 
 	active   bool
@@ -48,7 +49,7 @@ func (d *device) usable() cuda.Result {
 	case !d.active:
 		return cuda.ErrorContextIsDestroyed
 	default:
-		return d.fault
+		return d.faulted()
 	}
 }
 
@@ -61,7 +62,7 @@ func (c call) retain() cuda.Result {
 		c.unlocked(func() { time.Sleep(d.ActivationTime) })
 	}
 	if !d.active {
-		if d.fault != ok {
+		if d.faulted() != ok {
 			return d.fault
 		}
 		c.lastHandle++

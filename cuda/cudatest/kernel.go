@@ -42,7 +42,8 @@ func (c call) launch() cuda.Result {
 	case busyKernel:
 		stream.enqueue(*abi.At[time.Duration](*abi.At[uintptr](c.args[paramsArg])))
 	case faultKernel:
-		stream.device.faultWith(cuda.ErrorIllegalAddress)
+		stream.enqueue(0)
+		stream.device.faultAt = stream.doneAt
 	default:
 		return cuda.ErrorInvalidHandle
 	}

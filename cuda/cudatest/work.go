@@ -55,6 +55,13 @@ func (d *device) faultWith(code cuda.Result) {
 	d.endWork()
 }
 
+func (d *device) faulted() cuda.Result {
+	if d.fault == ok && !d.faultAt.IsZero() && !time.Now().Before(d.faultAt) {
+		d.faultWith(cuda.ErrorIllegalAddress)
+	}
+	return d.fault
+}
+
 // await holds the caller until a time, asleep or burning CPU as the driver would.
 func (s *Sim) await(d *device, until time.Time, asleep bool) {
 	ended := d.workEnded
@@ -83,7 +90,7 @@ func (c call) query(o *object) cuda.Result {
 	if time.Now().Before(o.pendingUntil()) {
 		return cuda.ErrorNotReady
 	}
-	return ok
+	return o.device.faulted()
 }
 
 func (c call) synchronize(o *object) cuda.Result {
@@ -92,7 +99,7 @@ func (c call) synchronize(o *object) cuda.Result {
 	}
 	asleep := o.policy == cuda.SyncBlock || (o.policy == 0 && o.device.inForce&schedBits == schedBlock)
 	c.await(o.device, o.pendingUntil(), asleep)
-	return o.device.fault
+	return o.device.faulted()
 }
 
 func (c call) ctxSynchronize() cuda.Result {
@@ -100,7 +107,7 @@ func (c call) ctxSynchronize() cuda.Result {
 		return cuda.ErrorStreamCaptureUnsupported
 	}
 	c.await(c.device, c.device.doneAt, c.device.inForce&schedBits == schedBlock)
-	return c.device.fault
+	return c.device.faulted()
 }
 
 func (c call) ctxRecordEvent() cuda.Result {

@@ -65,7 +65,7 @@ func (p Plan) Next(elapsed time.Duration) Look {
 func (p Plan) gap(elapsed time.Duration) time.Duration {
 	gap := max((p.To-p.From)/looksPerWindow, (elapsed-p.To)/2)
 	if p.Frugal {
-		gap = max(gap, frugalGap+min(elapsed/16, shortestBackstop))
+		gap = max(gap, shortestNap/2+min(elapsed/3, frugalGap+elapsed/16, shortestBackstop))
 	}
 	// However little is known, lateness stays small beside the wait so far.
 	return min(gap, 50*time.Microsecond+elapsed/8, longestGap)

@@ -58,6 +58,7 @@ type Config struct {
 // runs nothing while there is nothing to wait for.
 type Engine struct {
 	Config
+	binding          *thread.Binding
 	canRecordContext bool
 	seatLimit        int32
 
@@ -80,7 +81,10 @@ type Engine struct {
 // New makes no driver call.
 func New(config Config) *Engine {
 	_, err := config.Driver.Func("cuCtxRecordEvent")
-	e := &Engine{Config: config, canRecordContext: err == nil, seatLimit: int32(max(runtime.GOMAXPROCS(0)/2, 1))}
+	e := &Engine{
+		Config: config, binding: thread.Bind(config.Driver, config.Context),
+		canRecordContext: err == nil, seatLimit: int32(max(runtime.GOMAXPROCS(0)/2, 1)),
+	}
 	e.crowd.init(e)
 	return e
 }
@@ -112,7 +116,7 @@ func (e *Engine) run(fn func() error) error {
 	if err := e.Alive(); err != nil {
 		return err
 	}
-	return thread.Run(e.Driver, e.Context, fn)
+	return e.binding.Run(fn)
 }
 
 // Close frees the engine's events, streams and timers. No Wait may be running.

@@ -11,7 +11,7 @@ import (
 // seat is the right to nap or poll on the waiter's own thread.
 type seat struct {
 	timer     timer.Timer
-	yieldedAt time.Duration
+	nextYield time.Duration // on timer.Now
 }
 
 // seatsTaken counts across all devices. A napping thread keeps its share of
@@ -65,11 +65,14 @@ func (w *waiter) leaveSeat() {
 // napOrPoll passes the time until the next look, or part of it, and looks.
 func (w *waiter) napOrPoll() error {
 	e, before := w.engine, w.elapsed()
-	if w.next.At-before > yieldTime && w.start+before-w.seat.yieldedAt > yieldEvery {
+	if w.next.At-before > yieldTime && w.start+before > w.seat.nextYield {
 		runtime.Gosched()
-		w.seat.yieldedAt = timer.Now()
-		w.asleep += w.elapsed() - before
-		before = w.elapsed()
+		away := w.elapsed() - before
+		w.asleep, before = w.asleep+away, before+away
+		w.seat.nextYield = w.start + before + yieldEvery
+		if away > yieldEvery/4 { // the scheduler is busy, and then yielding only loses our turn
+			w.seat.nextYield += 100 * away
+		}
 	}
 
 	remaining := w.next.At - before

@@ -1,0 +1,98 @@
+//go:build (amd64 || arm64) && !android && !cudactx_nodriver
+
+package cudactx_test
+
+// Living with the CUDA runtime, which only these tests load.
+
+import (
+	"os"
+	"runtime"
+	"strings"
+	"testing"
+	"unsafe"
+
+	"github.com/ebitengine/purego"
+
+	cudactx "github.com/cudactx/cudactx/ctx"
+	"github.com/cudactx/cudactx/flags"
+	. "github.com/cudactx/cudactx/internal/testbed"
+)
+
+type cudaRuntime struct {
+	t      *testing.T
+	handle uintptr
+}
+
+// startRuntime has the runtime activate device 0.
+func startRuntime(t *testing.T) cudaRuntime {
+	runtime.LockOSThread()
+	for _, name := range []string{"libcudart.so", "libcudart.so.13", "libcudart.so.12"} {
+		if handle, err := purego.Dlopen(name, purego.RTLD_NOW); err == nil {
+			rt := cudaRuntime{t, handle}
+			rt.call("cudaSetDevice", 0)
+			rt.call("cudaFree", 0)
+			return rt
+		}
+	}
+	t.Skip("needs libcudart")
+	return cudaRuntime{}
+}
+
+//go:uintptrescapes
+func (rt cudaRuntime) call(name string, args ...uintptr) {
+	rt.t.Helper()
+	if code, _, _ := purego.SyscallN(Must(purego.Dlsym(rt.handle, name))(rt.t), args...); uint32(code) != 0 {
+		rt.t.Fatalf("%s gives %d", name, uint32(code))
+	}
+}
+
+func (rt cudaRuntime) wantBlock(what string, r *rig) {
+	rt.t.Helper()
+	var word flags.Bits
+	rt.call("cudaGetDeviceFlags", uintptr(unsafe.Pointer(&word)))
+	Equal(rt.t, what+": the runtime's mode", word.Mode(), flags.Block)
+	r.wantCPU(what+": cudaDeviceSynchronize", flags.Block, r.queue(), func() error {
+		rt.call("cudaDeviceSynchronize")
+		return nil
+	})
+}
+
+func inChildWithGPU(t *testing.T, body func()) {
+	GPU(t)
+	InChild(t, nil, body)
+}
+
+func TestRuntimeStartedAfterUs(t *testing.T) {
+	inChildWithGPU(t, func() {
+		Check(t, cudactx.SetSyncMode(flags.Block))
+		if strings.Contains(string(Must(os.ReadFile("/proc/self/maps"))(t)), "libcudart") {
+			t.Error("cudactx loaded the runtime")
+		}
+		startRuntime(t).wantBlock("started after us", newRig(t, GPU(t), flags.Keep))
+	})
+}
+
+func TestRuntimeStartedBeforeUs(t *testing.T) {
+	inChildWithGPU(t, func() {
+		rt := startRuntime(t)
+		Check(t, cudactx.SetSyncMode(flags.Block))
+		rt.wantBlock("started before us", newRig(t, GPU(t), flags.Keep))
+	})
+}
+
+func TestRuntimeChangesFlagsAndResets(t *testing.T) {
+	inChildWithGPU(t, func() {
+		r, rt := newRig(t, GPU(t), flags.Block), startRuntime(t)
+		rt.call("cudaSetDeviceFlags", 1)
+		s := status(t, r.manager)
+		Equal(t, "drifted to spin", s.Drifted && s.Actual == flags.Spin, true)
+		Check(t, r.manager.Reapply())
+		rt.wantBlock("after cudaSetDeviceFlags and Reapply", r)
+
+		rt.call("cudaDeviceReset")
+		Equal(t, "reset", status(t, r.manager).WasReset, true)
+		WantError(t, r.Synchronize(t.Context()), cudactx.ErrReset)
+		Check(t, r.Release())
+		rt.wantBlock("after cudaDeviceReset and Retain", retainRig(t, r.manager))
+	})
+}
