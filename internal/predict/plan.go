@@ -10,18 +10,21 @@ import (
 const Never time.Duration = math.MaxInt64 / 2
 
 const (
-	// Before the window, looks only catch a wrong prediction. They are spaced so
-	// that it is noticed about as late as the driver's blocking wait would notice
-	// it: a few hundred microseconds, rising with the length of the wait.
+	// Before the window, looks only catch a wrong prediction. They start about as
+	// far apart as the driver's blocking wait is late, and thin out as the
+	// prediction holds.
 	shortestBackstop = 250 * time.Microsecond
-	longestGap       = time.Millisecond
+	longestBackstop  = 2 * time.Millisecond
+
+	// longestGap spaces the looks at work that may end at any moment.
+	longestGap = time.Millisecond
 
 	// looksPerWindow trades CPU for lateness when the work varies.
 	looksPerWindow = 12
 
 	// alarmWorthwhile is the length of wait at which backstop looks come to cost
 	// more than one interrupt.
-	alarmWorthwhile = 16 * longestGap
+	alarmWorthwhile = 8 * longestBackstop
 
 	// frugalGap keeps a waiter that never polls from napping so briefly that it
 	// might as well have.
@@ -53,9 +56,9 @@ func (p Plan) Next(elapsed time.Duration) Look {
 	if elapsed >= p.From {
 		return Look{At: elapsed + gap}
 	}
-	backstop := min(max(elapsed/2, shortestBackstop), longestGap)
+	backstop := min(max(elapsed/2, shortestBackstop), longestBackstop)
 	if p.Alarmed || p.From-elapsed <= backstop+backstop/2 {
-		return Look{At: p.From, Punctual: !p.Frugal && gap < shortestBackstop/8}
+		return Look{At: p.From, Punctual: !p.Frugal && gap < shortestBackstop/2}
 	}
 	return Look{At: elapsed + backstop}
 }
@@ -75,9 +78,14 @@ func (p Plan) gap(elapsed time.Duration) time.Duration {
 // onto a grid, so that one wake-up serves many; the steps are powers of two, so
 // that coarse and fine grids coincide. start and the result are on their clock.
 func (p Plan) Shared(start, elapsed time.Duration, waiters int) time.Duration {
-	const stepPerWaiter, finestStep = 8 * time.Microsecond, 32 * time.Microsecond
-	at := min(p.Next(elapsed).At, elapsed+2*longestGap)
-	step := max(min(time.Duration(waiters)*stepPerWaiter, at/6), finestStep)
+	// Each waiter adds to the step about what it costs to serve it.
+	const stepPerWaiter, finestStep = 4 * time.Microsecond, 32 * time.Microsecond
+	crowding := time.Duration(waiters) * stepPerWaiter
+	at := min(p.Next(elapsed).At, elapsed+longestBackstop)
+	if at < p.From { // backstop looks add up, so in a large crowd they are fewer
+		at = min(max(at, elapsed+min(8*crowding, longestGap)), p.From)
+	}
+	step := max(min(crowding, at/6), finestStep)
 	if at != p.From {
 		step = max(step, at-elapsed)
 	}

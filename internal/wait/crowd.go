@@ -3,12 +3,17 @@ package wait
 import (
 	"context"
 	"runtime"
+	"slices"
 	"sync"
 	"time"
 
 	"github.com/cudactx/cudactx/internal/predict"
 	"github.com/cudactx/cudactx/internal/timer"
 )
+
+// longestRelay is how long waiters may take to wake each other, before the rest
+// are woken at once.
+const longestRelay = 250 * time.Microsecond
 
 // crowd is one goroutine that looks for all the waiters without a seat. It runs
 // only while there are any.
@@ -19,6 +24,7 @@ type crowd struct {
 	mu       sync.Mutex
 	running  bool
 	arrivals []member
+	leavers  []member // see handBackNext
 	timer    timer.Timer
 	wakeAt   time.Duration // 0 while awake
 
@@ -62,6 +68,9 @@ func (c *crowd) await(ctx context.Context, stop <-chan struct{}, w *waiter) (err
 	case <-stop:
 		err = c.recall(w)
 	}
+	c.mu.Lock()
+	c.handBackNext()
+	c.mu.Unlock()
 	if !w.style.polls() {
 		w.asleep += w.elapsed() - before
 	}
@@ -74,6 +83,23 @@ func (c *crowd) recall(w *waiter) error {
 	c.wakeBy(timer.Now())
 	c.mu.Unlock()
 	return <-w.returned
+}
+
+// handBackNext wakes one waiter, which wakes the next in turn. Woken all at once
+// they would each rouse a thread, only to queue for the driver's lock. It needs c.mu.
+func (c *crowd) handBackNext() {
+	if len(c.leavers) > 0 {
+		c.leavers[0].returned <- c.leavers[0].err
+		c.leavers = slices.Delete(c.leavers, 0, 1)
+	}
+}
+
+// handBackAll needs c.mu.
+func (c *crowd) handBackAll() {
+	for _, m := range c.leavers {
+		m.returned <- m.err
+	}
+	c.leavers = c.leavers[:0]
 }
 
 // wakeBy needs c.mu.
@@ -104,11 +130,16 @@ func (c *crowd) sleep() bool {
 	c.mu.Lock()
 	c.admit()
 	if len(c.members) == 0 {
+		c.handBackAll()
 		c.running = false
 		c.mu.Unlock()
 		return false
 	}
 	due := predict.Never
+	if len(c.leavers) > 0 {
+		c.handBackNext()
+		due = timer.Now() + longestRelay
+	}
 	for _, m := range c.members {
 		if due = min(due, m.due); m.leaving.Load() {
 			due = 0
@@ -116,6 +147,7 @@ func (c *crowd) sleep() bool {
 	}
 	nap := due - timer.Now()
 	if nap <= 0 {
+		c.handBackAll()
 		c.mu.Unlock()
 		runtime.Gosched() // to the waiters just woken
 		return true
@@ -131,6 +163,7 @@ func (c *crowd) sleep() bool {
 
 	c.mu.Lock()
 	c.wakeAt = 0
+	c.handBackAll()
 	c.admit()
 	c.mu.Unlock()
 	return true
@@ -142,7 +175,7 @@ func (c *crowd) admit() {
 	c.arrivals = c.arrivals[:0]
 }
 
-// sweep looks at the work that is due, and hands back the waiters that are through.
+// sweep looks at the work that is due, and picks out the waiters that are through.
 func (c *crowd) sweep() {
 	now := timer.Now()
 	failure := c.engine.run(func() error {
@@ -154,13 +187,15 @@ func (c *crowd) sweep() {
 		}
 		return nil
 	})
+	c.mu.Lock()
+	defer c.mu.Unlock()
 	staying := c.members[:0]
 	for _, m := range c.members {
 		if m.err == nil {
 			m.err = failure
 		}
 		if m.err != nil || m.done || m.leaving.Load() || m.canPark() {
-			m.returned <- m.err
+			c.leavers = append(c.leavers, m)
 		} else {
 			staying = append(staying, m)
 		}
