@@ -67,6 +67,7 @@ type Engine struct {
 	naps, parks predict.Lateness
 	crowd       crowd
 	barrier     barrier
+	turnstile   sync.Mutex // see runInTurn
 
 	mu      sync.Mutex
 	memory  memory
@@ -117,6 +118,16 @@ func (e *Engine) run(fn func() error) error {
 		return err
 	}
 	return e.binding.Run(fn)
+}
+
+// runInTurn is run for what every waiter does on its own goroutine. One that is
+// held up in there keeps a thread, so a crowd goes in one at a time.
+func (e *Engine) runInTurn(fn func() error) error {
+	if e.crowded() {
+		e.turnstile.Lock()
+		defer e.turnstile.Unlock()
+	}
+	return e.run(fn)
 }
 
 // Close frees the engine's events, streams and timers. No Wait may be running.

@@ -56,7 +56,7 @@ func (e *Engine) newWaiter(target Target, style Style) *waiter {
 func (w *waiter) elapsed() time.Duration { return timer.Now() - w.start }
 
 func (w *waiter) wait(ctx context.Context, stop <-chan struct{}) error {
-	err := w.engine.run(w.firstLook)
+	err := w.engine.runInTurn(w.firstLook)
 	for err == nil && !w.done {
 		if err = interrupted(ctx, stop); err != nil {
 			break
@@ -105,7 +105,7 @@ func (e *Engine) retire(w *waiter, err error) {
 	e.mu.Unlock()
 
 	if surplus != 0 {
-		_ = e.run(func() error { return e.Driver.EventDestroy(surplus) }) // else it goes with the context
+		_ = e.runInTurn(func() error { return e.Driver.EventDestroy(surplus) }) // else it goes with the context
 	}
 }
 
