@@ -68,7 +68,7 @@ func (d *device) pin() *activation {
 func (d *device) activate(ctx context.Context) (*activation, error) {
 	a := &activation{device: d, driver: d.manager.driver, refs: 1}
 	var before contextState
-	d.addHold(1)
+	d.holds.Add(1)
 	err := d.inTurn(ctx, func() (err error) {
 		before, err = d.refresh()
 		return err
@@ -77,7 +77,7 @@ func (d *device) activate(ctx context.Context) (*activation, error) {
 		a.handle, err = a.driver.PrimaryCtxRetain(d.handle)
 	}
 	if err != nil {
-		d.addHold(-1)
+		d.holds.Add(-1)
 		return nil, err
 	}
 	d.mu.Lock()
@@ -114,7 +114,7 @@ func (a *activation) setUp(ctx context.Context, created bool) (err error) {
 	d.mu.Lock()
 	d.current = a
 	d.mu.Unlock()
-	return a.connectPeers()
+	return d.connectPeers(ctx)
 }
 
 func (a *activation) setLimits() error {
@@ -175,7 +175,7 @@ func (a *activation) unref() error {
 	return d.inTurn(context.Background(), func() error {
 		// A failed release is not repeated: one too many would take another library's.
 		err := a.driver.PrimaryCtxRelease(d.handle)
-		d.addHold(-1)
+		d.holds.Add(-1)
 		d.mu.Lock()
 		d.activations--
 		d.mu.Unlock()

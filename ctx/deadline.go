@@ -51,6 +51,12 @@ func within[T any](ctx context.Context, work func() (T, error), discard func(T))
 	}
 }
 
+// doWithin is within for work without a result.
+func doWithin(ctx context.Context, work func() error) error {
+	_, err := within(ctx, func() (struct{}, error) { return struct{}{}, work() }, nil)
+	return err
+}
+
 func noAnswer(cause error) error {
 	return fmt.Errorf("gave up waiting for the driver; if it stays silent, see nvidia-smi and the kernel log: %w", cause)
 }

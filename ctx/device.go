@@ -2,7 +2,6 @@ package cudactx
 
 import (
 	"context"
-	"errors"
 	"log/slog"
 	"sync"
 	"sync/atomic"
@@ -26,9 +25,9 @@ type device struct {
 
 	// activating admits one Retain at a time, and is taken before turn.
 	activating *gate
-	// turn guards reading and writing the flags, releasing and resetting, and the
-	// fields below. It is not held during the driver's retain, which is slow.
-	turn    *gate
+	*shared
+
+	// The turn guards these.
 	ours    bool // we created the context's present life, which is oursID
 	oursID  cuda.ContextID
 	drifted bool // so that drift is logged once
@@ -45,7 +44,10 @@ type identity struct {
 }
 
 func newDevice(m *Manager, ordinal int) *device {
-	d := &device{manager: m, ordinal: ordinal, log: m.log.With("device", ordinal), activating: newGate(), turn: newGate()}
+	d := &device{
+		manager: m, ordinal: ordinal, log: m.log.With("device", ordinal),
+		activating: newGate(), shared: sharedFor(m.driver, ordinal),
+	}
 	d.wish.Store(new(wish))
 	return d
 }
@@ -70,8 +72,8 @@ func (d *device) inTurn(ctx context.Context, fn func() error) error {
 
 // record keeps the outcome of the latest operation, for Status.
 func (d *device) record(err error) {
-	if errors.Is(err, context.Canceled) || errors.Is(err, ErrClosed) {
-		return // the caller's doing, not the device's
+	if calledOff(err) {
+		return
 	}
 	if err != nil {
 		d.log.Warn("cudactx: device failed", "error", err)
@@ -83,7 +85,7 @@ func (d *device) record(err error) {
 
 // reset needs the turn.
 func (d *device) reset() error {
-	if d.heldInProcess() {
+	if d.holds.Load() > 0 {
 		return ErrHeld
 	}
 	if err := d.manager.driver.PrimaryCtxReset(d.handle); err != nil {

@@ -22,10 +22,8 @@ type contextState struct {
 
 // inspect creates no context.
 func (d *device) inspect() (state contextState, err error) {
-	word, active, err := d.manager.driver.PrimaryCtxState(d.handle)
-	state = contextState{active: active, reported: flags.Bits(word), inForce: flags.Bits(word)}
-	if err == nil && active {
-		err = d.borrowContext(func(handle cuda.Context) error { return d.readContext(handle, &state) })
+	if state, err = d.reportedState(); err == nil && state.active {
+		err = d.readActive(&state)
 	}
 	if err == nil && (!state.active || state.id != d.oursID) {
 		d.ours = false
@@ -33,20 +31,31 @@ func (d *device) inspect() (state contextState, err error) {
 	return state, err
 }
 
-// borrowContext lends fn the handle of an active context, which is to be had
-// only by retaining it.
-func (d *device) borrowContext(fn func(cuda.Context) error) error {
+func (d *device) reportedState() (contextState, error) {
+	word, active, err := d.manager.driver.PrimaryCtxState(d.handle)
+	return contextState{active: active, reported: flags.Bits(word), inForce: flags.Bits(word)}, err
+}
+
+// readActive asks the context itself, whose handle is to be had only by retaining it.
+func (d *device) readActive(state *contextState) error {
 	d.mu.Lock()
 	held := d.current
 	d.mu.Unlock()
 	if held != nil {
-		return fn(held.handle) // its release has to wait for the turn
+		return d.readContext(held.handle, state) // its release has to wait for the turn
 	}
 	handle, err := d.manager.driver.PrimaryCtxRetain(d.handle)
 	if err != nil {
 		return err
 	}
-	return errors.Join(fn(handle), d.manager.driver.PrimaryCtxRelease(d.handle))
+	if err := errors.Join(d.readContext(handle, state), d.manager.driver.PrimaryCtxRelease(d.handle)); err != nil {
+		return err
+	}
+	after, err := d.reportedState()
+	if !after.active { // its owner let go meanwhile, so our release was the last
+		*state = after
+	}
+	return err
 }
 
 func (d *device) readContext(handle cuda.Context, state *contextState) (err error) {
@@ -86,6 +95,9 @@ func (d *device) spared(state contextState) bool {
 
 // enforce writes the mode and the extra bits, unless they are already there.
 func (d *device) enforce(state contextState, mode flags.Mode) (wrote bool, err error) {
+	if mode != flags.Keep {
+		d.decider = d.manager.id
+	}
 	wanted := (state.inForce | d.manager.extraBits).WithMode(mode)
 	if d.spared(state) || (wanted == state.inForce && (mode == flags.Keep || wanted == state.reported)) {
 		return false, nil
@@ -97,6 +109,7 @@ func (d *device) enforce(state contextState, mode flags.Mode) (wrote bool, err e
 	if err != nil {
 		return false, err
 	}
+	d.decider = d.manager.id
 	d.log.Info("cudactx: mode set", "mode", mode, "was", state.inForce.Mode(), "active", state.active)
 	return true, nil
 }
@@ -113,12 +126,12 @@ func (d *device) refresh() (contextState, error) {
 // rearm sets the flags that the driver forgot when it destroyed the context, for
 // whoever creates it next. A context that others still hold is left as it is.
 func (d *device) rearm() error {
-	word, active, err := d.manager.driver.PrimaryCtxState(d.handle)
-	if err != nil || active {
+	state, err := d.reportedState()
+	if err != nil || state.active {
 		return err
 	}
 	d.ours = false
-	_, err = d.enforce(contextState{reported: flags.Bits(word), inForce: flags.Bits(word)}, d.wish.Load().Mode)
+	_, err = d.enforce(state, d.wish.Load().Mode)
 	if errors.Is(err, cuda.ErrorPrimaryContextActive) {
 		return nil // someone was quicker
 	}
@@ -135,26 +148,36 @@ func (d *device) adopt(ctx context.Context, w wish) (undo, error) {
 		before   contextState
 		wrote    bool
 	)
+	restoreFlags := func() error {
+		if !wrote || d.decider != d.manager.id {
+			return nil
+		}
+		d.log.Info("cudactx: mode rolled back", "mode", before.inForce.Mode())
+		return d.manager.driver.PrimaryCtxSetFlags(d.handle, cuda.ContextFlags(before.inForce))
+	}
 	err := d.inTurn(ctx, func() (err error) {
 		previous = d.wish.Load()
 		if before, err = d.inspect(); err != nil {
 			return err
 		}
-		if wrote, err = d.enforce(before, w.Mode); err == nil {
-			d.wish.CompareAndSwap(previous, &w)
+		if wrote, err = d.enforce(before, w.Mode); err != nil {
+			return err
 		}
-		return err
+		if err := ctx.Err(); err != nil { // the caller has given up, and the next must not build on this
+			return errors.Join(err, restoreFlags())
+		}
+		d.wish.CompareAndSwap(previous, &w)
+		return nil
 	})
 	if err != nil {
 		return nil, err
 	}
 	return func() error {
 		return d.wrap(d.inTurn(context.WithoutCancel(ctx), func() error {
-			if !d.wish.CompareAndSwap(&w, previous) || !wrote {
+			if !d.wish.CompareAndSwap(&w, previous) {
 				return nil
 			}
-			d.log.Info("cudactx: mode rolled back", "mode", before.inForce.Mode())
-			return d.manager.driver.PrimaryCtxSetFlags(d.handle, cuda.ContextFlags(before.inForce))
+			return restoreFlags()
 		}))
 	}, nil
 }

@@ -2,7 +2,6 @@ package cudactx
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -19,6 +18,7 @@ import (
 // other libraries and other managers. The mode set last is the one in force.
 type Manager struct {
 	config
+	id      managerID
 	env     flags.Policy
 	devices []*device
 
@@ -95,8 +95,7 @@ func (m *Manager) Reset(ctx context.Context, ordinal int) error {
 	if err != nil {
 		return err
 	}
-	_, err = within(ctx, func() (struct{}, error) { return struct{}{}, d.inTurn(ctx, d.reset) }, nil)
-	return d.wrap(err)
+	return d.wrap(doWithin(ctx, func() error { return d.inTurn(ctx, d.reset) }))
 }
 
 // Close releases every context that the manager still holds, as
@@ -114,6 +113,5 @@ func (m *Manager) Close() (err error) {
 
 func releaseAll(contexts []*Context) error {
 	slices.SortFunc(contexts, func(a, b *Context) int { return a.Ordinal() - b.Ordinal() })
-	_, errs := onEach(contexts, func(c *Context) (struct{}, error) { return struct{}{}, c.Release() })
-	return errors.Join(errs...)
+	return doEach(contexts, (*Context).Release)
 }

@@ -37,7 +37,11 @@ func SetSyncMode(mode flags.Mode) error {
 // failed Open has changed no device, and may be tried again. On a machine
 // without a GPU, the error is [cuda.ErrNoDriver] or [cuda.ErrNoDevice].
 func Open(ctx context.Context, options ...Option) (*Manager, error) {
-	m := &Manager{config: config{log: slog.New(slog.DiscardHandler)}, contexts: map[*Context]struct{}{}}
+	m := &Manager{
+		config:   config{log: slog.New(slog.DiscardHandler)},
+		id:       managerID(lastManagerID.Add(1)),
+		contexts: map[*Context]struct{}{},
+	}
 	if err := m.configure(options); err != nil {
 		return nil, fmt.Errorf("cudactx: %w", err)
 	}

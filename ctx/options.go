@@ -93,7 +93,10 @@ func WithDriver(driver *cuda.Driver) Option {
 
 // WithHealthyDevices makes operations on several devices carry on when some fail
 // or hang, and report those in [Status].Err. They fail only when no device is
-// left. Without it they are all-or-nothing.
+// left, or when they are cancelled. Without it they are all-or-nothing.
+//
+// Creating a context can rightly take long, so [Manager.RetainAll] waits for a
+// hung device until its context's deadline. Give it one.
 func WithHealthyDevices() Option { return setting(func(c *config) { c.healthyOnly = true }) }
 
 // WithForeignContextsKept leaves the flags, limits and peer access of a context

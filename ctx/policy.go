@@ -106,7 +106,8 @@ func (m *Manager) adopt(ctx context.Context, p program, devices []*device) error
 		return within(step, func() (undo, error) { return d.adopt(step, wishes[d.ordinal]) }, func(u undo) { _ = u() })
 	})
 	if err := m.verdict(devices, errs); err != nil {
-		return errors.Join(err, rollBack(ctx, func() error { return undoAll(undos) }))
+		undos = slices.DeleteFunc(undos, func(u undo) bool { return u == nil })
+		return errors.Join(err, rollBack(ctx, func() error { return doEach(undos, func(u undo) error { return u() }) }))
 	}
 	for i, d := range devices {
 		if errs[i] != nil { // it gets the mode at its next retain
@@ -118,16 +119,6 @@ func (m *Manager) adopt(ctx context.Context, p program, devices []*device) error
 	defer m.mu.Unlock()
 	m.program = p
 	return nil
-}
-
-func undoAll(undos []undo) error {
-	_, errs := onEach(undos, func(u undo) (none struct{}, err error) {
-		if u != nil {
-			err = u()
-		}
-		return none, err
-	})
-	return errors.Join(errs...)
 }
 
 func (m *Manager) resolve(policy flags.Policy) ([]wish, error) {

@@ -19,6 +19,15 @@ func onEach[Item, T any](items []Item, fn func(Item) (T, error)) ([]T, []error) 
 	return values, errs
 }
 
+// doEach is onEach for work without a result.
+func doEach[Item any](items []Item, fn func(Item) error) error {
+	_, errs := onEach(items, func(item Item) (struct{}, error) { return struct{}{}, fn(item) })
+	return errors.Join(errs...)
+}
+
+// calledOff is true for the errors that are the caller's doing, not a device's.
+func calledOff(err error) bool { return errors.Is(err, context.Canceled) || errors.Is(err, ErrClosed) }
+
 // verdict records each device's outcome, and says whether the operation as a
 // whole has failed.
 func (m *Manager) verdict(devices []*device, errs []error) error {
@@ -27,7 +36,7 @@ func (m *Manager) verdict(devices []*device, errs []error) error {
 		d.record(errs[i])
 		wrapped[i] = d.wrap(errs[i])
 	}
-	if m.healthyOnly && slices.Contains(errs, nil) {
+	if m.healthyOnly && slices.Contains(errs, nil) && !slices.ContainsFunc(errs, calledOff) {
 		return nil
 	}
 	return errors.Join(wrapped...)

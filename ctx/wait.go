@@ -22,12 +22,18 @@ import (
 // Graph captures on other streams are unharmed, and a stream that is capturing
 // gives [ErrCapturing]. The null and legacy streams work. The per-thread stream
 // is refused: record an event on it and use [Context.WaitEvent].
+//
+// With more than four waits under way on the device, a wait polls the stream
+// itself rather than an event behind the work. It may then also wait for some
+// work that was queued after the call, and no capture may begin on the stream
+// until it has returned.
 func (c *Context) WaitStream(ctx context.Context, stream cuda.Stream) error {
 	return c.wait(ctx, wait.Stream(stream))
 }
 
 // WaitEvent is [Context.WaitStream] for the work recorded in an event, whatever
-// flags the event was made with.
+// flags the event was made with. If the event is recorded again meanwhile, the
+// wait may follow the later recording, so do not record it on another stream.
 //
 // An event recorded during a graph capture cannot be waited for. The driver
 // invalidates that capture when asked, and offers no way to find out first.

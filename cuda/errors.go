@@ -75,6 +75,7 @@ func (e *Error) hint() string {
 		case ErrorUnknown:
 			return "the driver cannot reach the GPU; check that the nvidia_uvm module is loaded, " +
 				"that /dev/nvidia* is accessible, and the kernel log for Xid messages"
+		default:
 		}
 	}
 	if errors.Is(e.Code, ErrRestartNeeded) {

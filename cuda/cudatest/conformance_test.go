@@ -26,8 +26,6 @@ func wantState(t *testing.T, d *cuda.Driver, flags cuda.ContextFlags, active boo
 	}
 }
 
-func errorOf[T any](_ T, err error) error { return err }
-
 // enter retains device 0 and makes it current until the test ends.
 func enter(t *testing.T, d *cuda.Driver) cuda.Context {
 	runtime.LockOSThread()
@@ -51,8 +49,8 @@ func TestIdentity(t *testing.T) {
 			t.Error("the identity is malformed")
 		}
 		count := Must(d.DeviceCount())(t)
-		WantError(t, errorOf(d.Device(count)), cuda.ErrorInvalidDevice)
-		WantError(t, errorOf(d.PrimaryCtxRetain(cuda.Device(count))), cuda.ErrorInvalidDevice)
+		WantError(t, ErrorOf(d.Device(count)), cuda.ErrorInvalidDevice)
+		WantError(t, ErrorOf(d.PrimaryCtxRetain(cuda.Device(count))), cuda.ErrorInvalidDevice)
 		Equal(t, "is its own peer", Must(d.DeviceCanAccessPeer(0, 0))(t), false)
 		wantState(t, d, 0, false)
 	})
@@ -112,8 +110,8 @@ func TestResetKeepsTheRetainCount(t *testing.T) {
 		context := enter(t, d)
 		Check(t, d.PrimaryCtxReset(0))
 		wantState(t, d, 0, false)
-		WantError(t, errorOf(d.CtxID(context)), cuda.ErrorContextIsDestroyed)
-		WantError(t, errorOf(d.StreamQuery(0)), cuda.ErrorContextIsDestroyed)
+		WantError(t, ErrorOf(d.CtxID(context)), cuda.ErrorContextIsDestroyed)
+		WantError(t, ErrorOf(d.StreamQuery(0)), cuda.ErrorContextIsDestroyed)
 		Equal(t, "handle after reset", Must(d.PrimaryCtxRetain(0))(t), context)
 		Check(t, d.PrimaryCtxRelease(0))
 		wantState(t, d, 0, true)
@@ -131,9 +129,9 @@ func TestCurrentContextBelongsToTheThread(t *testing.T) {
 			defer runtime.UnlockOSThread()
 			current, _ := d.CtxCurrent()
 			Equal(t, "current on another thread", current, 0)
-			WantError(t, errorOf(d.CtxPop()), cuda.ErrorInvalidContext)
-			WantError(t, errorOf(d.StreamQuery(0)), cuda.ErrorInvalidContext)
-			WantError(t, errorOf(d.EventCreate(0)), cuda.ErrorInvalidContext)
+			WantError(t, ErrorOf(d.CtxPop()), cuda.ErrorInvalidContext)
+			WantError(t, ErrorOf(d.StreamQuery(0)), cuda.ErrorInvalidContext)
+			WantError(t, ErrorOf(d.EventCreate(0)), cuda.ErrorInvalidContext)
 			WantError(t, d.CtxSynchronize(), cuda.ErrorInvalidContext)
 			Equal(t, "waiting on an explicit stream", d.StreamSynchronize(stream), nil)
 		}()
@@ -191,8 +189,8 @@ func TestWhatRuinsACapture(t *testing.T) {
 		context := enter(t, d)
 		stream, other := Must(d.StreamCreate(0))(t), Must(d.StreamCreate(cuda.StreamNonBlocking))(t)
 		event := Must(d.EventCreate(0))(t)
-		query := func(s cuda.Stream) func() error { return func() error { return errorOf(d.StreamQuery(s)) } }
-		ask := func(s cuda.Stream) func() error { return func() error { return errorOf(d.StreamIsCapturing(s)) } }
+		query := func(s cuda.Stream) func() error { return func() error { return ErrorOf(d.StreamQuery(s)) } }
+		ask := func(s cuda.Stream) func() error { return func() error { return ErrorOf(d.StreamIsCapturing(s)) } }
 		for _, c := range []struct {
 			name  string
 			mode  cuda.CaptureMode
@@ -214,7 +212,7 @@ func TestWhatRuinsACapture(t *testing.T) {
 			},
 			{"query a captured event", cuda.CaptureRelaxed, func() error {
 				Check(t, d.EventRecord(event, stream))
-				return errorOf(d.EventQuery(event))
+				return ErrorOf(d.EventQuery(event))
 			}, cuda.ErrorCapturedEvent, true},
 		} {
 			end := Capture(t, d, context, stream)
@@ -235,12 +233,12 @@ func TestFaultOutlivesTheContext(t *testing.T) {
 		queue := Must(Must(kernel.Load(d))(t).NewQueue())(t)
 		Check(t, queue.Fault())
 		WantError(t, d.StreamSynchronize(queue.Stream), cuda.ErrorIllegalAddress, cuda.ErrRestartNeeded)
-		WantError(t, errorOf(d.StreamIsCapturing(0)), cuda.ErrorIllegalAddress)
-		Check(t, errorOf(d.CtxID(context)))
-		Check(t, errorOf(d.CtxFlags()))
+		WantError(t, ErrorOf(d.StreamIsCapturing(0)), cuda.ErrorIllegalAddress)
+		Check(t, ErrorOf(d.CtxID(context)))
+		Check(t, ErrorOf(d.CtxFlags()))
 		Check(t, d.PrimaryCtxReset(0))
 		Check(t, d.PrimaryCtxRelease(0))
-		WantError(t, errorOf(d.PrimaryCtxRetain(0)), cuda.ErrorIllegalAddress)
+		WantError(t, ErrorOf(d.PrimaryCtxRetain(0)), cuda.ErrorIllegalAddress)
 	})
 }
 

@@ -16,6 +16,7 @@ import (
 	"net/http"
 	"os"
 	"os/signal"
+	"sync/atomic"
 	"time"
 
 	cudactx "github.com/cudactx/cudactx/ctx"
@@ -52,6 +53,7 @@ func run(address string, deadline time.Duration) (err error) {
 	}
 	expvar.Publish("gpu", expvar.Func(func() any { return s.gpu.Stats() }))
 	http.Handle("GET /work", s)
+	http.HandleFunc("GET /healthz", s.health)
 
 	server := &http.Server{Addr: address, ReadHeaderTimeout: deadline}
 	context.AfterFunc(ctx, func() { _ = server.Close() })
@@ -66,6 +68,7 @@ type service struct {
 	gpu      *cudactx.Context
 	idle     chan *demo.Stream
 	deadline time.Duration
+	broken   atomic.Bool
 }
 
 func newService(ctx context.Context, manager *cudactx.Manager, deadline time.Duration) (*service, error) {
@@ -73,7 +76,7 @@ func newService(ctx context.Context, manager *cudactx.Manager, deadline time.Dur
 	if err != nil {
 		return nil, err
 	}
-	s := &service{gpu, make(chan *demo.Stream, streamCount), deadline}
+	s := &service{gpu: gpu, idle: make(chan *demo.Stream, streamCount), deadline: deadline}
 	for range streamCount {
 		stream, err := demo.NewStream(manager, gpu)
 		if err != nil {
@@ -98,9 +101,18 @@ func (s *service) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case ctx.Err() != nil:
 		http.Error(w, "the GPU did not finish in time", http.StatusGatewayTimeout)
 	case errors.Is(err, cuda.ErrRestartNeeded):
-		log.Fatal(err) // every later request would fail too
+		log.Print(err)
+		s.broken.Store(true) // every later request would fail too
+		http.Error(w, err.Error(), http.StatusInternalServerError)
 	default:
 		http.Error(w, err.Error(), http.StatusInternalServerError)
+	}
+}
+
+// health is a liveness probe: after a GPU fault, only a restart helps.
+func (s *service) health(w http.ResponseWriter, _ *http.Request) {
+	if s.broken.Load() {
+		http.Error(w, cuda.ErrRestartNeeded.Error(), http.StatusServiceUnavailable)
 	}
 }
 

@@ -9,7 +9,8 @@ import (
 const (
 	// shortestNap is about what two context switches cost.
 	shortestNap = 10 * time.Microsecond
-	// longestPoll bounds the polling that an unpunctual host can bring about.
+	// longestPoll is the longest gap between looks that is polled through, however
+	// unpunctual the host.
 	longestPoll = 100 * time.Microsecond
 )
 
@@ -35,7 +36,7 @@ func (l *Lateness) Nap(remaining time.Duration, punctual bool) time.Duration {
 		nap -= min(2*late, max(remaining/2, longestPoll))
 	}
 	if remaining <= longestPoll+shortestNap && nap < max(2*late, shortestNap) {
-		slot.Store(int64(late - late/16)) // so that a bad spell is not believed for ever
+		slot.Store(int64(late - late/64)) // so that a bad spell is not believed for ever
 		return 0
 	}
 	return nap

@@ -5,6 +5,7 @@ package testbed
 import (
 	"errors"
 	"os"
+	"strings"
 	"testing"
 
 	"github.com/cudactx/cudactx/cuda"
@@ -92,3 +93,16 @@ func Equal[T comparable](t testing.TB, what string, got, want T) {
 		t.Errorf("%s: got %+v, want %+v", what, got, want)
 	}
 }
+
+// WantText fails the test unless text has each of the parts.
+func WantText(t testing.TB, text string, parts ...string) {
+	t.Helper()
+	for _, part := range parts {
+		if !strings.Contains(text, part) {
+			t.Errorf("%q is missing from:\n%s", part, text)
+		}
+	}
+}
+
+// ErrorOf drops a call's value.
+func ErrorOf[T any](_ T, err error) error { return err }

@@ -44,7 +44,8 @@ func newPrecise(Kind) (Timer, error) {
 }
 
 func (w waitable) Set(after time.Duration) {
-	due := -max(int64(after/100), 1) // negative means relative, in units of 100 ns
+	_, _ = windows.WaitForSingleObject(windows.Handle(w), 0) // Wine keeps an earlier expiry
+	due := -max(int64(after/100), 1)                         // negative means relative, in units of 100 ns
 	_, _, _ = syscall.SyscallN(setTimer.Addr(), uintptr(w), uintptr(unsafe.Pointer(&due)), 0, 0, 0, 0)
 }
 

@@ -116,9 +116,8 @@ func (w *waiter) dropAlarm() {
 	if w.alarm != nil && w.alarm.owner == w {
 		w.alarm.owner = nil
 	}
-	select {
-	case <-w.rung:
-	default:
+	if len(w.rung) > 0 {
+		<-w.rung //nolint:errcheck // the wait has already ended some other way
 	}
 }
 

@@ -17,8 +17,9 @@ type barrier struct {
 }
 
 type round struct {
-	ended chan struct{}
-	err   error
+	waiters int // guarded by barrier.mu
+	ended   chan struct{}
+	err     error
 }
 
 func (e *Engine) synchronize(ctx context.Context, stop <-chan struct{}) error {
@@ -31,6 +32,7 @@ func (e *Engine) synchronize(ctx context.Context, stop <-chan struct{}) error {
 		b.next = &round{ended: make(chan struct{})}
 	}
 	r := b.next
+	r.waiters++
 	if !b.running {
 		b.running = true
 		e.helpers.Go(e.runRounds)
@@ -43,6 +45,11 @@ func (e *Engine) synchronize(ctx context.Context, stop <-chan struct{}) error {
 	case <-ctx.Done():
 	case <-stop:
 	}
+	b.mu.Lock()
+	if r.waiters--; r.waiters == 0 && b.next == r {
+		b.next = nil // it could ruin a capture that begins after we have left
+	}
+	b.mu.Unlock()
 	return interrupted(ctx, stop)
 }
 

@@ -34,7 +34,7 @@ type Library struct {
 	funcs  [symbolCount]Func
 }
 
-// Substitute, when set, is loaded in place of the machine's driver.
+// Substitute is loaded in place of the machine's driver, when it is set.
 var Substitute atomic.Pointer[Library]
 
 // Bind looks up every function in [Table].

@@ -1,0 +1,230 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"encoding/xml"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"testing/fstest"
+
+	"github.com/cudactx/cudactx/cuda"
+	"github.com/cudactx/cudactx/cuda/cudatest"
+	"github.com/cudactx/cudactx/flags"
+	. "github.com/cudactx/cudactx/internal/testbed"
+)
+
+func TestMain(m *testing.M) {
+	_ = os.Unsetenv("CUDACTX_SYNC") // a developer's own would override the tests' modes
+	os.Exit(m.Run())
+}
+
+func cgroupFiles(pairs ...string) fstest.MapFS {
+	files := fstest.MapFS{}
+	for i := 0; i < len(pairs); i += 2 {
+		files[pairs[i]] = &fstest.MapFile{Data: []byte(pairs[i+1] + "\n")}
+	}
+	return files
+}
+
+// execute runs a command line in a container with a quota of 2 CPUs.
+func execute(t *testing.T, want exitCode, line string, more ...string) (stdout, stderr string) {
+	t.Helper()
+	var out, errOut bytes.Buffer
+	root := cgroupFiles("proc/self/cgroup", "0::/", "sys/fs/cgroup/cpu.max", "200000 100000")
+	if code := run(t.Context(), world{&out, &errOut, false, root}, append(strings.Fields(line), more...)); code != want {
+		t.Errorf("%s: exit code %d, want %d\n%s%s", line, code, want, &out, &errOut)
+	}
+	Equal(t, line+" wrote to stderr", errOut.Len() > 0, want != exitOK)
+	return out.String(), errOut.String()
+}
+
+func executeJSON(t *testing.T, want exitCode, line string) (r report) {
+	t.Helper()
+	stdout, _ := execute(t, want, line, "--json")
+	Check(t, json.Unmarshal([]byte(stdout), &r))
+	return r
+}
+
+// install makes a simulator stand in for the machine's own driver.
+func install(t *testing.T, machine cudatest.Machine) *cudatest.Sim {
+	sim := cudatest.New(machine)
+	t.Cleanup(sim.Install())
+	return sim
+}
+
+func TestHelpAndVersion(t *testing.T) {
+	for line, want := range map[string]string{
+		"--help": "Exit codes", "--version": "cudactx ", "info -h": "--sync POLICY", "help check": "start-up probe", "bench --help": "--svg FILE",
+	} {
+		stdout, _ := execute(t, exitOK, line)
+		WantText(t, stdout, want)
+	}
+}
+
+func TestBadUsage(t *testing.T) {
+	for line, want := range map[string]string{
+		"":                                   "Usage",
+		"inf":                                "unknown command",
+		"info extra":                         "unexpected argument",
+		"info --sync blok":                   `did you mean "block"?`,
+		"info --simulate 0":                  "from 1 to",
+		"info --simulate 1 --sync 3=spin":    "matches no device",
+		"check --timeout 0s":                 "above 0",
+		"check --simulate 1 --device name:x": "picks no device",
+		"bench --durations 5":                "not a length",
+		"bench --ways spin":                  "driver-spin",
+		"bench --simulate 2 --device all":    "one at a time",
+		"info --\x1b[2J":                     `\x1b[2J`,
+	} {
+		_, stderr := execute(t, exitUsage, line)
+		WantText(t, stderr, want)
+	}
+}
+
+func TestInfo(t *testing.T) {
+	machine := cudatest.Server(4)
+	machine.Devices[3].Integrated = true
+	sim := install(t, machine)
+	t.Setenv("CUDACTX_SYNC", "2=yield")
+	stdout, _ := execute(t, exitOK, "info --sync 1-3=adaptive")
+	WantText(t, stdout, "CUDA 13.0", machine.Devices[1].UUID, "because no rule covers it",
+		`adaptive (driver flag: block), by rule "1-3=adaptive" in --sync`, `by rule "2=yield" in CUDACTX_SYNC`,
+		"device 0: auto will spin", "quota of 2 CPUs", "device 2: yield saves no CPU", "device 3: an integrated GPU",
+		"cannot see or change the mode of another process")
+	for ordinal := range machine.Devices {
+		Equal(t, "contexts created", sim.State(ordinal).Activations, 0)
+	}
+}
+
+func TestFailuresAreExplained(t *testing.T) {
+	t.Setenv("CUDACTX_LIBRARY", filepath.Join(t.TempDir(), "absent"))
+	for _, command := range []string{"info", "check", "bench"} {
+		r := executeJSON(t, exitNoGPU, command)
+		Equal(t, command+" without a driver", fmt.Sprintln(r.Error.Kind, r.Simulated, len(r.Devices)), "no_driver false 0\n")
+	}
+	install(t, cudatest.Machine{})
+	Equal(t, "kind", executeJSON(t, exitNoGPU, "info").Error.Kind, kindNoDevice)
+
+	install(t, cudatest.Server(1)).Fail("cuInit", cudatest.AnyDevice, cuda.ErrorSystemDriverMismatch)
+	stdout, stderr := execute(t, exitFailed, "info")
+	WantText(t, stdout+stderr, "CUDA 13.0", "(803)", "reboot")
+}
+
+func TestCheck(t *testing.T) {
+	r := executeJSON(t, exitOK, "check --simulate 3 --sync block,1=yield --device 0-1")
+	if len(r.Devices) != 2 || r.Devices[0].DriverMode != flags.Block || r.Devices[1].DriverMode != flags.Yield ||
+		r.Devices[0].Check.DriverWaitCPU >= r.Devices[1].Check.DriverWaitCPU {
+		t.Errorf("devices: %+v", r.Devices)
+	}
+	WantText(t, fmt.Sprint(r.Warnings), "yield saves no CPU")
+}
+
+func TestCheckFailsOnAnyDevice(t *testing.T) {
+	for kind, damage := range map[errorKind]func(*cudatest.Sim){
+		kindUnavailable: func(sim *cudatest.Sim) { sim.Fail("cuDevicePrimaryCtxRetain", 1, cuda.ErrorDeviceUnavailable) },
+		kindRestart:     func(sim *cudatest.Sim) { sim.Fail("cuStreamSynchronize", 1, cuda.ErrorIllegalAddress) },
+		kindTimeout:     func(sim *cudatest.Sim) { t.Cleanup(sim.Stall("cuStreamSynchronize", 1)) },
+		kindFailed: func(sim *cudatest.Sim) { // another library changes the mode
+			sim.Intercept(func(c cudatest.Call) cuda.Result {
+				if c == (cudatest.Call{Name: "cuLaunchKernel", Ordinal: 1}) {
+					_ = sim.Driver().PrimaryCtxSetFlags(1, 1)
+				}
+				return 0
+			})
+		},
+	} {
+		damage(install(t, cudatest.Server(2)))
+		r := executeJSON(t, exitFailed, "check --sync block --timeout 2s")
+		Equal(t, "kind", r.Error.Kind, kind)
+		Equal(t, "only device 1 failed", r.Devices[0].Error == nil && r.Devices[0].Check != nil && r.Devices[1].Error != nil, true)
+	}
+}
+
+func TestSimulatorIsLabelledEverywhere(t *testing.T) {
+	svg := filepath.Join(t.TempDir(), "plot.svg")
+	for _, line := range []string{"info", "check", "bench --durations 100us --time 4ms --svg " + svg} {
+		stdout, _ := execute(t, exitOK, line+" --simulate 1")
+		WantText(t, stdout, simulatedLabel)
+		Equal(t, "simulated", executeJSON(t, exitOK, line+" --simulate 1").Simulated, true)
+	}
+	WantText(t, string(Must(os.ReadFile(svg))(t)), "SIMULATED")
+}
+
+func TestDeviceNamesStayText(t *testing.T) {
+	machine := cudatest.Server(1)
+	machine.Devices[0].Name = "\x1b[2J<script>&\n\u202e"
+	install(t, machine)
+	svg := filepath.Join(t.TempDir(), "plot.svg")
+	for _, line := range []string{"info", "check", "bench --durations 100us,1us-9us --time 4ms --svg " + svg} {
+		stdout, _ := execute(t, exitOK, line)
+		WantText(t, stdout, `\x1b[2J<script>&\n\u202e`)
+	}
+	var picture struct {
+		Texts   []string `xml:"text"`
+		Circles []string `xml:"circle>title"`
+	}
+	Check(t, xml.Unmarshal(Must(os.ReadFile(svg))(t), &picture))
+	WantText(t, picture.Texts[0], `<script>&\n`)
+	Equal(t, "points: a legend and two panels", len(picture.Circles), 3*len(allWays))
+}
+
+// interrupter is a terminal on which someone presses Ctrl-C at the second workload.
+type interrupter struct{ press func() }
+
+func (i interrupter) Write(text []byte) (int, error) {
+	if bytes.Contains(text, []byte("[2/2]")) {
+		i.press()
+	}
+	return len(text), nil
+}
+
+func TestInterruptedBenchPrintsWhatItHas(t *testing.T) {
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	var out bytes.Buffer
+	args := strings.Fields("bench --simulate 1 --durations 100us,7s --time 4ms --streams 2")
+	Equal(t, "exit code", run(ctx, world{&out, interrupter{cancel}, true, nil}, args), exitInterrupted)
+	WantText(t, out.String(), "2 streams", "100us   cudactx-adaptive", "Use mode")
+}
+
+func TestRecommendationFollowsTheFigures(t *testing.T) {
+	results := func(late, cpu float64) []resultReport {
+		return []resultReport{
+			{Way: "driver-spin", MedianLate: 10, CPU: 100},
+			{Way: "driver-block", MedianLate: 410, CPU: 10},
+			{Way: "cudactx-adaptive", MedianLate: late, CPU: cpu},
+			{Way: "driver-spin", MedianLate: 9999, CPU: 100}, // an unfinished workload
+		}
+	}
+	Equal(t, "sentence", recommend(results(20, 12)), "Use mode adaptive and wait with cudactx: on average it returned 20 µs late "+
+		"for 12% of a core, against 10 µs and 100% for driver-spin and 410 µs and 10% for driver-block.")
+	WantText(t, recommend(results(300, 12)), "Use mode spin and the driver's own waits")
+	WantText(t, recommend(results(9000, 12)), "Use mode block and the driver's own waits")
+	Equal(t, "with one way", recommend(results(1, 1)[:1]), "")
+}
+
+func TestCPUQuota(t *testing.T) {
+	const groups, base = "proc/self/cgroup", "sys/fs/cgroup/"
+	for want, files := range map[float64]fstest.MapFS{
+		0:   cgroupFiles(groups, "0::/a", base+"a/cpu.max", "max 100000"),
+		1.5: cgroupFiles(groups, "0::/a/b", base+"a/b/cpu.max", "400000 100000", base+"a/cpu.max", "150000 100000"),
+		3: cgroupFiles(groups, "5:memory:/x\n4:cpu,cpuacct:/docker/1",
+			base+"cpu/cpu.cfs_quota_us", "300000", base+"cpu/cpu.cfs_period_us", "100000"),
+	} {
+		Equal(t, "quota", cpuQuota(files), want)
+	}
+}
+
+func FuzzCPUQuota(f *testing.F) {
+	f.Add("0::/a/../b", "200000 100000")
+	f.Fuzz(func(t *testing.T, groups, limit string) {
+		quota := cpuQuota(cgroupFiles("proc/self/cgroup", groups, "sys/fs/cgroup/cpu.max", limit))
+		Equal(t, "a finite quota of 0 or more", quota >= 0 && json.NewEncoder(io.Discard).Encode(quota) == nil, true)
+	})
+}

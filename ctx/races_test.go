@@ -1,0 +1,106 @@
+package cudactx_test
+
+// Calls that overlap at the worst moment, staged on a fake clock.
+
+import (
+	"context"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	cudactx "github.com/cudactx/cudactx/ctx"
+	"github.com/cudactx/cudactx/cuda"
+	"github.com/cudactx/cudactx/cuda/cudatest"
+	"github.com/cudactx/cudactx/flags"
+	. "github.com/cudactx/cudactx/internal/testbed"
+)
+
+const setFlagsCall = "cuDevicePrimaryCtxSetFlags"
+
+// beforeNext runs fn inside the next call of a function on device 0.
+func (m machine) beforeNext(name string, fn func()) {
+	var remove func()
+	remove = m.Intercept(func(c cudatest.Call) cuda.Result {
+		if c.Name == name && c.Ordinal == 0 {
+			remove()
+			fn()
+		}
+		return 0
+	})
+}
+
+func TestAbandonedOpenDoesNotUndoItsRetry(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		sim := server(t, 1)
+		sim.beforeNext(setFlagsCall, func() { time.Sleep(2 * time.Second) })
+		_, err := cudactx.Open(inASecond(t), cudactx.WithDriver(sim.Driver()), cudactx.WithMode(flags.Block))
+		WantError(t, err, context.DeadlineExceeded)
+		sim.open(cudactx.WithMode(flags.Block))
+		time.Sleep(time.Minute)
+		sim.wantFlags("4")
+	})
+}
+
+func TestFailedApplyBehindAnAbandonedOne(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		sim := server(t, 2)
+		manager := sim.open(cudactx.WithMode(flags.Block))
+		sim.beforeNext(setFlagsCall, func() { time.Sleep(6 * time.Second) })
+		WantError(t, manager.Apply(policy(t, "spin")), context.DeadlineExceeded)
+		sim.Fail(setFlagsCall, 1, cuda.ErrorUnknown)
+		WantError(t, manager.Apply(policy(t, "yield")), cuda.ErrorUnknown)
+		time.Sleep(time.Minute)
+		sim.wantFlags("4 4")
+		Equal(t, "wanted mode", Must(manager.Status())(t)[0].Wanted, flags.Block)
+	})
+}
+
+func TestRetainByAnotherManagerDuringAReset(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		sim := server(t, 1)
+		first, second := sim.open(), sim.open()
+		sim.beforeNext("cuDevicePrimaryCtxReset", func() { time.Sleep(time.Second) })
+		var resetting sync.WaitGroup
+		resetting.Go(func() { Equal(t, "reset", first.Reset(t.Context(), 0), nil) })
+		synctest.Wait()
+		Must(second.Retain(t.Context(), 0))(t)
+		resetting.Wait()
+		Equal(t, "the new context survives", sim.State(0).Active, true)
+	})
+}
+
+func TestOwnerReleasesWhileWeReadItsContext(t *testing.T) {
+	sim := server(t, 1)
+	sim.foreignRetain(0, 4)
+	sim.beforeNext("cuCtxGetFlags", func() { Equal(t, "release", sim.Driver().PrimaryCtxRelease(0), nil) })
+	sim.open(cudactx.WithMode(flags.Block))
+	sim.wantFlags("4")
+	sim.wantRetains("0")
+}
+
+func TestHungPeerDoesNotFailAHealthyDevice(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		sim := server(t, 3)
+		manager := sim.open(cudactx.WithPeerAccess(), cudactx.WithHealthyDevices())
+		Must(manager.Retain(t.Context(), 1))(t)
+		resume := sim.Stall("", 1)
+		Equal(t, "retained", ordinalsOf(Must(manager.RetainAll(inASecond(t)))(t)), "[0 2]")
+		resume()
+		synctest.Wait()
+		Check(t, manager.Close())
+		sim.wantRetains("0 0 0")
+	})
+}
+
+func TestCancelledRetainAllIsNoPartialSuccess(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		sim := server(t, 2)
+		manager := sim.open(cudactx.WithHealthyDevices())
+		defer sim.Stall(retainCall, 1)()
+		ctx, cancel := context.WithCancel(t.Context())
+		time.AfterFunc(time.Second, cancel)
+		WantError(t, ErrorOf(manager.RetainAll(ctx)), context.Canceled)
+		sim.wantRetains("0 0")
+	})
+}

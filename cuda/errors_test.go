@@ -1,0 +1,44 @@
+package cuda_test
+
+import (
+	"errors"
+	"fmt"
+	"testing"
+
+	"github.com/cudactx/cudactx/cuda"
+	. "github.com/cudactx/cudactx/internal/testbed"
+)
+
+func TestEachFailureHasOneKindAndItsOwnHint(t *testing.T) {
+	kinds := []error{cuda.ErrNoDriver, cuda.ErrNoDevice, cuda.ErrDriverBroken, cuda.ErrDeviceUnavailable, cuda.ErrRestartNeeded}
+	for _, c := range []struct {
+		call string
+		code cuda.Result
+		kind error
+		text string
+	}{
+		{"cuInit", 34, cuda.ErrNoDriver, "stub"},
+		{"cuInit", 100, cuda.ErrNoDevice, "CUDA_ERROR_NO_DEVICE (100): no GPU is visible"},
+		{"cuInit", 101, cuda.ErrDriverBroken, "twice"},
+		{"cuInit", 802, cuda.ErrDriverBroken, "fabricmanager"},
+		{"cuInit", 803, cuda.ErrDriverBroken, "kernel module"},
+		{"cuInit", 804, cuda.ErrDriverBroken, "cuda-compat"},
+		{"cuInit", 999, cuda.ErrDriverBroken, "nvidia_uvm"},
+		{"cuInit", 12345, cuda.ErrDriverBroken, "CUDA error 12345"},
+		{"cuDevicePrimaryCtxRetain", 46, cuda.ErrDeviceUnavailable, "exclusive"},
+		{"cuDevicePrimaryCtxRetain", 2, cuda.ErrDeviceUnavailable, "free GPU memory"},
+		{"cuDevicePrimaryCtxRetain", 999, cuda.ErrDeviceUnavailable, "off the bus"},
+		{"cuDevicePrimaryCtxRetain", 700, cuda.ErrRestartNeeded, "only a restart"},
+		{"cuStreamQuery", 719, cuda.ErrRestartNeeded, "CUDA_ERROR_LAUNCH_FAILED (719)"},
+		{"cuDevicePrimaryCtxSetFlags", 708, nil, "upgrade to CUDA 11"},
+		{"cuStreamQuery", 400, nil, "destroyed"},
+	} {
+		err := fmt.Errorf("wrapped: %w", &cuda.Error{Call: c.call, Device: 3, Code: c.code})
+		WantText(t, err.Error(), c.call+" on device 3", c.text)
+		var code cuda.Result
+		Equal(t, "the code is reachable", errors.As(err, &code) && code == c.code && errors.Is(err, c.code), true)
+		for _, kind := range kinds {
+			Equal(t, fmt.Sprintf("%s with %d is %q", c.call, c.code, kind), errors.Is(err, kind), errors.Is(kind, c.kind))
+		}
+	}
+}

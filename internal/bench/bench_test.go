@@ -1,0 +1,74 @@
+package bench
+
+import (
+	"context"
+	"errors"
+	"math/rand/v2"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/cudactx/cudactx/cuda"
+	. "github.com/cudactx/cudactx/internal/testbed"
+)
+
+func TestWorkloadLengths(t *testing.T) {
+	w, random := Must(ParseWorkload("300µs / 1ms-2ms"))(t), rand.New(rand.NewPCG(1, 1))
+	Equal(t, "name", w.String(), "300us/1ms-2ms")
+	var drawn []time.Duration
+	for step := 0; step < 200; step += 2 {
+		Equal(t, "steady step", w.length(step, random), 300*time.Microsecond)
+		drawn = append(drawn, w.length(step+1, random))
+	}
+	Equal(t, "shortest drawn", slices.Min(drawn).Truncate(100*time.Microsecond), time.Millisecond)
+	Equal(t, "longest drawn", slices.Max(drawn).Truncate(100*time.Microsecond), 1900*time.Microsecond)
+	for _, text := range []string{"", "5", "0s", "-1ms", "2ms-1ms", "1ms/", "1h"} {
+		Equal(t, "accepted "+text, ErrorOf(ParseWorkload(text)) == nil, false)
+	}
+}
+
+func FuzzParseWorkload(f *testing.F) {
+	f.Add("300us/1ms-2.5ms")
+	f.Fuzz(func(t *testing.T, text string) {
+		if w, err := ParseWorkload(text); err == nil {
+			Equal(t, "read back", slices.Equal(Must(ParseWorkload(w.String()))(t).cycle, w.cycle), true)
+			Equal(t, "positive length", w.length(7, rand.New(rand.NewPCG(1, 1))) > 0, true)
+		}
+	})
+}
+
+func TestPercentile(t *testing.T) {
+	var values []time.Duration
+	for i := range time.Duration(200) {
+		values = append(values, i+1)
+	}
+	Equal(t, "median", percentile(values, 50), 100)
+	Equal(t, "p99", percentile(values, 99), 198)
+	Equal(t, "p99 of few", percentile(values[:7], 99), 7)
+}
+
+func TestWaysTakeTurnsAndAFailureKeepsWhatWasMeasured(t *testing.T) {
+	var turns string
+	lanes, failure := 0, errors.New("failure")
+	way := func(name string, delay time.Duration) Way {
+		return Way{name, func() error {
+			if turns += name; turns == "abab" {
+				return failure
+			}
+			return nil
+		}, func(context.Context, cuda.Stream) error {
+			time.Sleep(delay)
+			return nil
+		}}
+	}
+	trial := Trial{Workload: Must(ParseWorkload("1ms"))(t), Streams: 2, Time: time.Millisecond, NewLane: func() (Lane, error) {
+		lanes++
+		return Lane{Launch: func(time.Duration) error { return nil }, Close: func() error { lanes--; return nil }}, nil
+	}}
+	results, err := trial.Run(t.Context(), []Way{way("a", 0), way("b", 20*time.Millisecond)})
+	WantError(t, err, failure)
+	Equal(t, "open lanes", lanes, 0)
+	if len(results) != 2 || results[1].Way != "b" || results[1].Waits != 2 || results[1].Median < 10*time.Millisecond {
+		t.Errorf("results: %+v", results)
+	}
+}
