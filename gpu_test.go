@@ -3,6 +3,7 @@ package cudactx_test
 // What only a real GPU can show: the driver's use of the CPU and of GPU memory.
 
 import (
+	"os"
 	"os/exec"
 	"strings"
 	"testing"
@@ -63,6 +64,9 @@ func TestEventWaits(t *testing.T) {
 
 func TestOpenAndStatusUseNoGPUMemory(t *testing.T) {
 	driver := GPU(t)
+	if os.Getenv("CUDACTX_TEST_GPU") == "" {
+		t.Skip("needs the GPU to itself; set CUDACTX_TEST_GPU=1 and use -p 1")
+	}
 	used := func() string {
 		output, err := exec.CommandContext(t.Context(), "nvidia-smi", "--query-gpu=memory.used", "--format=csv,noheader").Output()
 		if err != nil {

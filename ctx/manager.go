@@ -9,6 +9,7 @@ import (
 
 	"github.com/cudactx/cudactx/cuda"
 	"github.com/cudactx/cudactx/flags"
+	"github.com/cudactx/cudactx/internal/deadline"
 )
 
 // Manager applies a policy to the GPUs and hands out their primary contexts.
@@ -95,7 +96,7 @@ func (m *Manager) Reset(ctx context.Context, ordinal int) error {
 	if err != nil {
 		return err
 	}
-	return d.wrap(doWithin(ctx, func() error { return d.inTurn(ctx, d.reset) }))
+	return d.wrap(deadline.Do(ctx, func() error { return d.inTurn(ctx, d.reset) }))
 }
 
 // Close releases every context that the manager still holds, as

@@ -8,6 +8,7 @@ import (
 
 	"github.com/cudactx/cudactx/cuda"
 	"github.com/cudactx/cudactx/flags"
+	"github.com/cudactx/cudactx/internal/deadline"
 )
 
 const (
@@ -85,7 +86,7 @@ func (m *Manager) start(ctx context.Context) error {
 		count  int
 	}
 	driver := m.driver
-	result, err := within(ctx, func() (s started, err error) {
+	result, err := deadline.Within(ctx, func() (s started, err error) {
 		if s.driver = driver; driver == nil {
 			if s.driver, err = cuda.LoadLibrary(m.library); err != nil {
 				return s, err
@@ -113,7 +114,7 @@ func (m *Manager) identifyDevices(ctx context.Context) error {
 	ctx, cancel := m.stepContext(ctx)
 	defer cancel()
 	identities, errs := onEach(m.devices, func(d *device) (identity, error) {
-		return within(ctx, d.identify, nil)
+		return deadline.Within(ctx, d.identify, nil)
 	})
 	for i, d := range m.devices {
 		d.identity, d.unidentified = identities[i], errs[i]

@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/cudactx/cudactx/cuda"
+	"github.com/cudactx/cudactx/internal/deadline"
 )
 
 // connectPeers comes after the device's activation has become current, so of two
@@ -21,7 +22,7 @@ func (d *device) connectPeers(ctx context.Context) error {
 		if peer == d {
 			return nil
 		}
-		err := doWithin(ctx, func() error { return d.connect(peer) })
+		err := deadline.Do(ctx, func() error { return d.connect(peer) })
 		if err != nil && m.healthyOnly {
 			d.log.Warn("cudactx: no peer access", "peer", peer.ordinal, "error", err)
 		} else if err != nil {

@@ -9,6 +9,7 @@ import (
 	"strconv"
 
 	"github.com/cudactx/cudactx/flags"
+	"github.com/cudactx/cudactx/internal/deadline"
 )
 
 // program is the program's side of the policy.
@@ -103,7 +104,7 @@ func (m *Manager) adopt(ctx context.Context, p program, devices []*device) error
 	step, cancel := m.stepContext(ctx)
 	defer cancel()
 	undos, errs := onEach(devices, func(d *device) (undo, error) {
-		return within(step, func() (undo, error) { return d.adopt(step, wishes[d.ordinal]) }, func(u undo) { _ = u() })
+		return deadline.Within(step, func() (undo, error) { return d.adopt(step, wishes[d.ordinal]) }, func(u undo) { _ = u() })
 	})
 	if err := m.verdict(devices, errs); err != nil {
 		undos = slices.DeleteFunc(undos, func(u undo) bool { return u == nil })

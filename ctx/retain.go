@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"slices"
+
+	"github.com/cudactx/cudactx/internal/deadline"
 )
 
 // Retain returns a device's primary context, with the wanted mode in force. The
@@ -50,7 +52,7 @@ func (m *Manager) RetainSelected(ctx context.Context, selector string) ([]*Conte
 }
 
 func (m *Manager) retain(ctx context.Context, d *device) (*Context, error) {
-	return within(ctx, func() (*Context, error) {
+	return deadline.Within(ctx, func() (*Context, error) {
 		a, err := d.acquire(ctx)
 		if err != nil {
 			return nil, err

@@ -49,8 +49,8 @@ func (m *Manager) stepContext(ctx context.Context) (context.Context, context.Can
 		return ctx, func() {}
 	}
 	patience := changePatience
-	if deadline, ok := ctx.Deadline(); ok {
-		patience = min(patience, time.Until(deadline)/2)
+	if end, ok := ctx.Deadline(); ok {
+		patience = min(patience, time.Until(end)/2)
 	}
 	return context.WithTimeout(ctx, patience)
 }

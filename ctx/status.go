@@ -7,6 +7,7 @@ import (
 
 	"github.com/cudactx/cudactx/cuda"
 	"github.com/cudactx/cudactx/flags"
+	"github.com/cudactx/cudactx/internal/deadline"
 )
 
 // Status is a snapshot of one device, as a plain value.
@@ -55,9 +56,9 @@ func (m *Manager) Status() ([]Status, error) {
 
 func (d *device) status(ctx context.Context) Status {
 	var s Status
-	err := noAnswer(context.DeadlineExceeded)
+	err := deadline.NoAnswer(context.DeadlineExceeded)
 	if !d.turn.heldLongerThan(statusPatience) {
-		s, err = within(ctx, func() (s Status, err error) {
+		s, err = deadline.Within(ctx, func() (s Status, err error) {
 			err = d.inTurn(ctx, func() error { return d.read(&s) })
 			return s, err
 		}, nil)

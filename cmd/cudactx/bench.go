@@ -3,21 +3,16 @@ package main
 import (
 	"context"
 	"errors"
-	"flag"
 	"fmt"
 	"io"
 	"math"
 	"os"
 	"path/filepath"
-	"slices"
-	"strings"
 	"time"
 
 	cudactx "github.com/cudactx/cudactx/ctx"
 	"github.com/cudactx/cudactx/internal/bench"
 )
-
-const defaultDurations = "50us,200us,1ms,10ms,100ms"
 
 type benchCommand struct {
 	workloads []bench.Workload
@@ -34,54 +29,6 @@ func (*benchCommand) summary() string {
 		"one. driver-MODE is cuStreamSynchronize, which is how other libraries wait; cudactx-MODE\n" +
 		"is WaitStream. It sets each mode in turn and ignores CUDACTX_SYNC. Ctrl-C prints what\n" +
 		"has been measured so far."
-}
-
-func (c *benchCommand) declare(set *flag.FlagSet) {
-	c.ways, c.streams, c.time = allWays, 1, positiveDuration(600*time.Millisecond)
-	_ = c.setDurations(defaultDurations)
-	set.Func("durations", "a comma-separated `LIST` of kernel lengths: steady (1ms), random in a range\n"+
-		"(100us-4ms) or a cycle (300us/5ms/1ms) (default "+defaultDurations+")", c.setDurations)
-	set.Func("ways", "measure only this comma-separated `LIST` of ways, such as\ndriver-spin,driver-block,cudactx-adaptive", c.setWays)
-	set.Func("streams", "wait on `N` streams at once, with a goroutine each (default 1)", countFlag(&c.streams))
-	set.StringVar(&c.selector, "device", "0", "measure the one device that this `SELECTOR` picks")
-	set.BoolVar(&c.busy, "busy", false, "keep every core busy with other goroutines meanwhile")
-	set.Var(&c.time, "time", "measure each way for this `DURATION` on each length")
-	set.StringVar(&c.svg, "svg", "", "draw latency against CPU in this `FILE`")
-}
-
-func (c *benchCommand) setDurations(list string) error {
-	c.workloads = nil
-	for text := range strings.SplitSeq(list, ",") {
-		workload, err := bench.ParseWorkload(text)
-		if err != nil {
-			return err
-		}
-		c.workloads = append(c.workloads, workload)
-	}
-	return nil
-}
-
-func (c *benchCommand) setWays(list string) error {
-	c.ways = nil
-	for name := range strings.SplitSeq(list, ",") {
-		w, ok := wayNamed(strings.TrimSpace(name))
-		if !ok {
-			return fmt.Errorf("unknown way %q; the ways are %v", name, allWays)
-		}
-		if !slices.Contains(c.ways, w) {
-			c.ways = append(c.ways, w)
-		}
-	}
-	return nil
-}
-
-func wayNamed(name string) (way, bool) {
-	for _, w := range allWays {
-		if strings.EqualFold(w.String(), name) {
-			return w, true
-		}
-	}
-	return way{}, false
 }
 
 func (c *benchCommand) run(ctx context.Context, in *invocation) error {

@@ -12,6 +12,7 @@ import (
 	cudactx "github.com/cudactx/cudactx/ctx"
 	"github.com/cudactx/cudactx/cuda"
 	"github.com/cudactx/cudactx/internal/bench"
+	"github.com/cudactx/cudactx/internal/deadline"
 )
 
 const checkKernel = 100 * time.Millisecond
@@ -41,8 +42,7 @@ func (c *checkCommand) run(ctx context.Context, in *invocation) error {
 	}
 	err = c.checkDevices(ctx, in, manager)
 	if ctx.Err() == nil { // else a device hangs, and so would its release
-		_, closeErr := bounded(ctx, func() (struct{}, error) { return struct{}{}, manager.Close() })
-		err = errors.Join(err, closeErr)
+		err = errors.Join(err, deadline.Do(ctx, manager.Close))
 	}
 	return err
 }
@@ -60,9 +60,9 @@ func (c *checkCommand) checkDevices(ctx context.Context, in *invocation, manager
 	// One device at a time, because CPU is counted for the whole process.
 	checks, failures := map[int]*checkReport{}, map[int]error{}
 	for _, gpu := range gpus {
-		checks[gpu.Ordinal()], failures[gpu.Ordinal()] = bounded(ctx, func() (*checkReport, error) {
+		checks[gpu.Ordinal()], failures[gpu.Ordinal()] = deadline.Within(ctx, func() (*checkReport, error) {
 			return measureWaits(ctx, manager, gpu)
-		})
+		}, nil)
 	}
 
 	statuses, err := manager.Status()

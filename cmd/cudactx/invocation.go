@@ -110,24 +110,3 @@ func (in *invocation) finish(c command, err error) exitCode {
 	}
 	return code
 }
-
-// bounded keeps a deadline that fn cannot, because it waits in the driver. An
-// abandoned fn ends with the process.
-func bounded[T any](ctx context.Context, fn func() (T, error)) (T, error) {
-	type outcome struct {
-		value T
-		err   error
-	}
-	done := make(chan outcome, 1)
-	go func() {
-		value, err := fn()
-		done <- outcome{value, err}
-	}()
-	select {
-	case o := <-done:
-		return o.value, o.err
-	case <-ctx.Done():
-		var none T
-		return none, fmt.Errorf("gave up waiting for the GPU: %w", ctx.Err())
-	}
-}

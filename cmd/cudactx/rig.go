@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"strings"
 	"time"
 
 	cudactx "github.com/cudactx/cudactx/ctx"
@@ -64,6 +65,15 @@ func (w way) String() string {
 		return "driver-" + w.mode.String()
 	}
 	return "cudactx-" + w.mode.String()
+}
+
+func wayNamed(name string) (way, bool) {
+	for _, w := range allWays {
+		if strings.EqualFold(w.String(), name) {
+			return w, true
+		}
+	}
+	return way{}, false
 }
 
 func (r *rig) benchWays(ways []way) (all []bench.Way) {

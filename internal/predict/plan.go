@@ -75,21 +75,21 @@ func (p Plan) gap(elapsed time.Duration) time.Duration {
 }
 
 // Shared is Next for one of many waiters that share a sleeper. It moves the look
-// onto a grid, so that one wake-up serves many; the steps are powers of two, so
+// onto a grid, so that one wake-up serves many; the steps double, so
 // that coarse and fine grids coincide. start and the result are on their clock.
 func (p Plan) Shared(start, elapsed time.Duration, waiters int) time.Duration {
 	// Each waiter adds to the step about what it costs to serve it.
-	const stepPerWaiter, finestStep = 4 * time.Microsecond, 32 * time.Microsecond
+	const stepPerWaiter, finestStep = 4 * time.Microsecond, 25 * time.Microsecond
 	crowding := time.Duration(waiters) * stepPerWaiter
 	at := min(p.Next(elapsed).At, elapsed+longestBackstop)
 	if at < p.From { // backstop looks add up, so in a large crowd they are fewer
 		at = min(max(at, elapsed+min(8*crowding, longestGap)), p.From)
 	}
-	step := max(min(crowding, at/6), finestStep)
+	step := max(min(crowding, at/8), finestStep)
 	if at != p.From {
 		step = max(step, at-elapsed)
 	}
-	step = 1 << (bits.Len64(uint64(step)) - 1)
+	step = finestStep << (bits.Len64(uint64(step/finestStep)) - 1)
 	return max((start + at).Round(step), (start + elapsed + step).Truncate(step))
 }
 

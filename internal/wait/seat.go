@@ -19,10 +19,10 @@ type seat struct {
 var seatsTaken atomic.Int32
 
 const (
-	// yieldEvery is half the time after which Go preempts a goroutine. Being
-	// preempted in a system call sets the runtime's monitor thread waking every
-	// few dozen microseconds, which costs more than all the naps together.
-	yieldEvery = 5 * time.Millisecond
+	// yieldEvery keeps us, even after the longest nap, within the 10 ms after which
+	// Go preempts a goroutine. Being preempted in a system call sets the runtime's
+	// monitor thread waking every few dozen microseconds, which doubles a nap's cost.
+	yieldEvery = 10*time.Millisecond - shortestPark
 	// yieldTime is enough for a yield to wake another thread and come back.
 	yieldTime = 100 * time.Microsecond
 	// pollBurst is how long polling goes on between checks for cancellation.

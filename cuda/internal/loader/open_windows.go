@@ -4,6 +4,8 @@ package loader
 
 import (
 	"errors"
+	"io/fs"
+	"os"
 	"path/filepath"
 
 	"golang.org/x/sys/windows"
@@ -22,10 +24,17 @@ func open(name string) (handle, error) {
 		search |= windows.LOAD_LIBRARY_SEARCH_DLL_LOAD_DIR
 	}
 	h, err := windows.LoadLibraryEx(name, 0, search)
-	if errors.Is(err, windows.ERROR_MOD_NOT_FOUND) && !filepath.IsAbs(name) {
+	if err != nil && !filepath.IsAbs(name) && isAbsent(name) {
 		return 0, errAbsent
 	}
 	return handle(h), err
+}
+
+// isAbsent looks for itself: Windows gives the same error for a missing dependency.
+func isAbsent(name string) bool {
+	dir, _ := windows.GetSystemDirectory()
+	_, err := os.Stat(filepath.Join(dir, name))
+	return errors.Is(err, fs.ErrNotExist)
 }
 
 func (h handle) close() { _ = windows.FreeLibrary(windows.Handle(h)) }
