@@ -24,7 +24,7 @@ const (
 
 	// alarmWorthwhile is the length of wait at which backstop looks come to cost
 	// more than one interrupt.
-	alarmWorthwhile = 8 * longestBackstop
+	alarmWorthwhile = 4 * longestBackstop
 
 	// frugalGap keeps a waiter that never polls from napping so briefly that it
 	// might as well have.

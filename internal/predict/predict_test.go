@@ -119,7 +119,8 @@ func TestWrongPredictionIsCheapAndSoonForgotten(t *testing.T) {
 		{400 * ms, 5 * ms, 400 * us},
 		{400 * ms, 250 * ms, 400 * us},
 		{ms, 100 * us, 300 * us},
-		{12 * ms, 6 * ms, 2400 * us},
+		{12 * ms, 6 * ms, 400 * us},
+		{7 * ms, 4500 * us, 2400 * us},
 		{100 * us, 3 * ms, 500 * us},
 		{ms, 90 * ms, 400 * us},
 	} {
