@@ -141,16 +141,22 @@ func (e *Engine) Close() {
 	if len(e.markers)+len(e.alarms) == 0 {
 		return
 	}
-	// What cannot be destroyed, after a reset or a fault, goes with the context.
-	_ = e.run(func() error {
-		for _, marker := range e.markers {
-			_ = e.Driver.EventDestroy(marker)
-		}
-		for _, a := range e.alarms {
-			a.destroy()
-		}
-		return nil
-	})
+	// Others may keep the context for long, so failing to enter it is worth a second
+	// try. What cannot be destroyed, after a reset or a fault, goes with the context.
+	if e.run(e.destroyIdle) != nil {
+		_ = e.run(e.destroyIdle)
+	}
+}
+
+func (e *Engine) destroyIdle() error {
+	for _, marker := range e.markers {
+		_ = e.Driver.EventDestroy(marker)
+	}
+	for _, a := range e.alarms {
+		a.destroy()
+	}
+	e.markers, e.alarms = nil, nil
+	return nil
 }
 
 // pool is a free list. Unlike sync.Pool it never drops what it holds.
