@@ -24,6 +24,7 @@ import (
 	"github.com/cudactx/cudactx/flags"
 	"github.com/cudactx/cudactx/internal/kernel"
 	. "github.com/cudactx/cudactx/internal/testbed"
+	"github.com/cudactx/cudactx/internal/timer"
 )
 
 var (
@@ -146,7 +147,7 @@ func (s *stress) replaceManager(slot *atomic.Pointer[cudactx.Manager], mode flag
 func (s *stress) work(ctx context.Context, c *cudactx.Context, random *rand.Rand) (err error) {
 	length := time.Duration(random.IntN(400)) * time.Microsecond
 	if random.IntN(50) == 0 {
-		length = 25 * time.Millisecond // long enough to sleep in the driver
+		length = 25 * time.Millisecond // long enough for an interrupt
 	}
 	// Everything happens inside one Do, which keeps the context and these handles alive.
 	return c.Do(func() (err error) {
@@ -209,8 +210,12 @@ func (s *stress) newQueue(c *cudactx.Context) (*kernel.Queue, error) {
 	return s.modules[id].NewQueue()
 }
 
-// timers counts the open timer descriptors, on Linux.
+// timers counts the timer descriptors in use, on Linux.
 func timers() (count int) {
+	if runtime.GOOS != "linux" {
+		return 0
+	}
+	count = -timer.SpareBells()
 	links, _ := filepath.Glob("/proc/self/fd/*")
 	for _, link := range links {
 		if target, _ := os.Readlink(link); strings.Contains(target, "timerfd") {

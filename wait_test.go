@@ -11,7 +11,6 @@ import (
 	cudactx "github.com/cudactx/cudactx/ctx"
 	"github.com/cudactx/cudactx/cuda"
 	"github.com/cudactx/cudactx/flags"
-	"github.com/cudactx/cudactx/internal/kernel"
 	. "github.com/cudactx/cudactx/internal/testbed"
 )
 
@@ -19,40 +18,6 @@ import (
 const running = 400 * time.Millisecond
 
 var waitModes = []flags.Mode{flags.Adaptive, flags.Block, flags.Spin, flags.Yield}
-
-// waits returns the three ways to wait for what is now on the queue.
-func (r *rig) waits(queue *kernel.Queue) map[string]func(context.Context) error {
-	event := r.event()
-	return map[string]func(context.Context) error{
-		"stream":  func(ctx context.Context) error { return r.WaitStream(ctx, queue.Stream) },
-		"context": r.Synchronize,
-		"event": func(ctx context.Context) error {
-			if err := r.Do(func() error { return r.driver.EventRecord(event, queue.Stream) }); err != nil {
-				return err
-			}
-			return r.WaitEvent(ctx, event)
-		},
-	}
-}
-
-// startWaiters begins n waits for the queue, of all kinds, and returns their outcomes.
-func (r *rig) startWaiters(ctx context.Context, queue *kernel.Queue, n int) <-chan error {
-	event, outcomes := r.event(), make(chan error, n)
-	Check(r.t, r.Do(func() error { return r.driver.EventRecord(event, queue.Stream) }))
-	for i := range n {
-		go func() {
-			switch i % 3 {
-			case 0:
-				outcomes <- r.WaitStream(ctx, queue.Stream)
-			case 1:
-				outcomes <- r.WaitEvent(ctx, event)
-			default:
-				outcomes <- r.Synchronize(ctx)
-			}
-		}()
-	}
-	return outcomes
-}
 
 func TestWaitReturnsOnlyWhenTheWorkIsDone(t *testing.T) {
 	OnBoth(t, func(t *testing.T, driver *cuda.Driver) {
@@ -81,6 +46,46 @@ func TestWaitReturnsOnlyWhenTheWorkIsDone(t *testing.T) {
 	})
 }
 
+func TestWaitKeepsToTheWorkAtItsStart(t *testing.T) {
+	OnBoth(t, func(t *testing.T, driver *cuda.Driver) {
+		r := newRig(t, driver, flags.Adaptive)
+		queue, other, event := r.queue(), r.queue(), r.event()
+		for _, waiters := range []int{1, 6} {
+			r.launch(queue, running)
+			r.record(event, queue)
+			finished := r.underWay(waiters, r.ofEvent(event))
+			r.record(event, other)
+			finished()
+			Equal(t, "done, with the event recorded again on an idle stream", r.idle(queue.Stream), true)
+
+			r.launch(queue, running/2)
+			r.record(event, queue)
+			finished = r.underWay(waiters, r.ofStream(queue), r.ofEvent(event), r.Synchronize)
+			r.launch(queue, running)
+			r.record(event, queue)
+			finished()
+			Equal(t, "later work was waited for", r.idle(queue.Stream), false)
+			Check(t, r.Synchronize(t.Context()))
+		}
+	})
+}
+
+func TestEventWaitsDoNotHoldEachOtherUp(t *testing.T) {
+	OnBoth(t, func(t *testing.T, driver *cuda.Driver) {
+		r := newRig(t, driver, flags.Adaptive)
+		slow, quick, last, first := r.queue(), r.queue(), r.event(), r.event()
+		r.launch(slow, 2*running)
+		r.record(last, slow)
+		finished := r.underWay(100, r.ofEvent(last)) // a stream for each would make the driver wait
+		r.launch(quick, 20*time.Millisecond)
+		r.record(first, quick)
+		Check(t, r.WaitEvent(t.Context(), first))
+		Equal(t, "the quick work is done", r.idle(quick.Stream), true)
+		Equal(t, "the slow work is done", r.idle(slow.Stream), false)
+		finished()
+	})
+}
+
 func TestSpecialStreams(t *testing.T) {
 	OnBoth(t, func(t *testing.T, driver *cuda.Driver) {
 		r := newRig(t, driver, flags.Adaptive)
@@ -98,7 +103,7 @@ func TestSpecialStreams(t *testing.T) {
 	})
 }
 
-func TestCancelledWaitsLeaveTheStreamUsable(t *testing.T) {
+func TestCancelledWaitsLeaveNothingBehind(t *testing.T) {
 	OnBoth(t, func(t *testing.T, driver *cuda.Driver) {
 		r := newRig(t, driver, flags.Keep)
 		queue, goroutines := r.queue(), runtime.NumGoroutine()
@@ -114,10 +119,11 @@ func TestCancelledWaitsLeaveTheStreamUsable(t *testing.T) {
 				cancel()
 			}
 		}
+		Eventually(t, "nothing runs any more", func() bool { return runtime.NumGoroutine() <= goroutines })
+		Equal(t, "that took until the work was done", r.idle(queue.Stream), false)
 		r.launch(queue, time.Millisecond)
 		Check(t, r.WaitStream(t.Context(), queue.Stream))
 		Equal(t, "idle", r.idle(queue.Stream), true)
-		Eventually(t, "nothing runs any more", func() bool { return runtime.NumGoroutine() <= goroutines })
 	})
 }
 
@@ -198,44 +204,23 @@ func TestReleaseAndCloseEndWaiters(t *testing.T) {
 	})
 }
 
-func TestWaitsSpareGraphCaptures(t *testing.T) {
+func TestCloseDoesNotWaitForWorkInASharedContext(t *testing.T) {
 	OnBoth(t, func(t *testing.T, driver *cuda.Driver) {
-		r := newRig(t, driver, flags.Adaptive)
-		queue, event := r.queue(), r.event()
-		captured := inside(r, func() (cuda.Stream, error) { return driver.StreamCreate(0) })
-		end := Capture(t, driver, r.Handle(), captured)
-		for _, waiters := range []int{1, 12} {
-			r.launch(queue, 40*time.Millisecond)
-			Check(t, r.Do(func() error { return driver.EventRecord(event, queue.Stream) }))
-			var group sync.WaitGroup
-			for range waiters {
-				group.Go(func() { Equal(t, "stream wait", r.WaitStream(t.Context(), queue.Stream), nil) })
-				group.Go(func() { Equal(t, "event wait", r.WaitEvent(t.Context(), event), nil) })
-			}
-			group.Wait()
+		keeper, r := newRig(t, driver, flags.Adaptive), newRig(t, driver, flags.Adaptive)
+		queue := keeper.queue()
+		keeper.launch(queue, 2*running)
+		outcomes := r.startWaiters(t.Context(), queue, 3)
+		time.Sleep(50 * time.Millisecond) // long enough for interrupts
+		Check(t, r.manager.Close())
+		for range 3 {
+			WantError(t, <-outcomes, cudactx.ErrReleased)
 		}
-		WantError(t, r.WaitStream(t.Context(), captured), cudactx.ErrCapturing)
-		WantError(t, r.WaitStream(t.Context(), 0), cudactx.ErrCapturing)
-		WantError(t, r.Synchronize(t.Context()), cudactx.ErrCapturing)
+		Equal(t, "the work is done", keeper.idle(queue.Stream), false)
 
-		other := open(t, driver, cudactx.WithMode(flags.Block))
-		Check(t, status(t, other).Err)
-		Must(other.Retain(t.Context(), 0))(t)
-		Check(t, other.Close())
-		Check(t, end())
-	})
-}
-
-func TestCaptureThatBeginsDuringAWait(t *testing.T) {
-	OnBoth(t, func(t *testing.T, driver *cuda.Driver) {
-		r := newRig(t, driver, flags.Spin)
-		queue, outcome := r.queue(), make(chan error)
-		r.launch(queue, running)
-		go func() { outcome <- r.WaitStream(t.Context(), queue.Stream) }()
-		time.Sleep(running / 2)
-		end := Capture(t, driver, r.Handle(), queue.Stream)
-		Equal(t, "wait", <-outcome, nil)
-		Check(t, end())
+		// The interrupts that were left behind come in the middle of this wait.
+		keeper.launch(queue, running/4)
+		Check(t, keeper.WaitStream(t.Context(), queue.Stream))
+		Equal(t, "the later work is done", keeper.idle(queue.Stream), true)
 	})
 }
 
@@ -248,7 +233,7 @@ func TestFaultEndsEveryWaiter(t *testing.T) {
 		Check(t, r.Do(queue.Fault))
 		faultsAt := time.Now().Add(2 * running)
 		threads, goroutines := pprof.Lookup("threadcreate").Count(), runtime.NumGoroutine()
-		asleep := r.startWaiters(t.Context(), queue, 3) // few enough to sleep in the driver
+		asleep := r.startWaiters(t.Context(), queue, 3) // few enough for an interrupt, which a fault never brings
 		time.Sleep(50 * time.Millisecond)
 		polled := r.startWaiters(t.Context(), queue, waiters-3)
 		for range waiters {
@@ -288,4 +273,22 @@ func TestHotPathsDoNotAllocate(t *testing.T) {
 			}
 		}
 	})
+}
+
+// The simulator's interrupts allocate.
+func TestLongWaitsDoNotAllocate(t *testing.T) {
+	SkipUnlessAllocationsCount(t)
+	r := newRig(t, GPU(t), flags.Adaptive)
+	queue := r.queue()
+	for name, wait := range r.waits(queue) {
+		step := func() {
+			if err := r.Do(func() error { return queue.Busy(30 * time.Millisecond) }); err != nil || wait(t.Context()) != nil {
+				t.Fatal("the step failed")
+			}
+		}
+		for range 4 {
+			step()
+		}
+		Equal(t, "allocations in a "+name+" wait", testing.AllocsPerRun(10, step), 0)
+	}
 }

@@ -53,6 +53,13 @@ func (d *device) acquire(ctx context.Context) (*activation, error) {
 	return d.activate(ctx)
 }
 
+// held returns the current activation, if there is one, and adds no reference.
+func (d *device) held() *activation {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return d.current
+}
+
 // pin adds a reference to the current activation, if there is one.
 func (d *device) pin() *activation {
 	d.mu.Lock()
@@ -84,7 +91,7 @@ func (d *device) activate(ctx context.Context) (*activation, error) {
 	d.activations++
 	d.mu.Unlock()
 	a.binding = thread.Bind(a.driver, a.handle)
-	a.engine = wait.New(wait.Config{Driver: a.driver, Context: a.handle, Alive: a.alive, Counters: &d.counters})
+	a.engine = wait.New(wait.Config{Driver: a.driver, Context: a.handle, Binding: a.binding, Alive: a.alive, Counters: &d.counters})
 
 	if err := a.setUp(ctx, !before.active); err != nil {
 		return nil, errors.Join(err, a.unref())
@@ -111,6 +118,7 @@ func (a *activation) setUp(ctx context.Context, created bool) (err error) {
 	if err := a.setLimits(); err != nil {
 		return err
 	}
+	a.engine.Prepare()
 	d.mu.Lock()
 	d.current = a
 	d.mu.Unlock()

@@ -19,8 +19,8 @@ var (
 	ErrReset = errors.New("the context was reset by other code; release it, retain it again, and make new streams and memory")
 	// ErrHeld is [Manager.Reset] refusing to destroy a context that is in use.
 	ErrHeld = errors.New("the context is still retained; release it before resetting the device")
-	// ErrCapturing is a wait refusing a stream that is capturing a graph. The
-	// capture is unharmed.
+	// ErrCapturing is a wait refusing a stream that is capturing a graph, or an event
+	// recorded in a capture. The capture is unharmed.
 	ErrCapturing = wait.ErrCapturing
 )
 

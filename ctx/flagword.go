@@ -38,17 +38,15 @@ func (d *device) reportedState() (contextState, error) {
 
 // readActive asks the context itself, whose handle is to be had only by retaining it.
 func (d *device) readActive(state *contextState) error {
-	d.mu.Lock()
-	held := d.current
-	d.mu.Unlock()
-	if held != nil {
-		return d.readContext(held.handle, state) // its release has to wait for the turn
+	if held := d.held(); held != nil {
+		return d.readContext(held.handle, held.binding, state) // its release has to wait for the turn
 	}
 	handle, err := d.manager.driver.PrimaryCtxRetain(d.handle)
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(d.readContext(handle, state), d.manager.driver.PrimaryCtxRelease(d.handle)); err != nil {
+	err = d.readContext(handle, thread.Bind(d.manager.driver, handle), state)
+	if err := errors.Join(err, d.manager.driver.PrimaryCtxRelease(d.handle)); err != nil {
 		return err
 	}
 	after, err := d.reportedState()
@@ -58,7 +56,7 @@ func (d *device) readActive(state *contextState) error {
 	return err
 }
 
-func (d *device) readContext(handle cuda.Context, state *contextState) (err error) {
+func (d *device) readContext(handle cuda.Context, binding *thread.Binding, state *contextState) (err error) {
 	const mapHost = 0x08 // the driver reports this bit, and refuses it
 	driver := d.manager.driver
 	state.id, err = contextID(driver, handle)
@@ -69,7 +67,7 @@ func (d *device) readContext(handle cuda.Context, state *contextState) (err erro
 	if err != nil {
 		return err
 	}
-	return thread.Bind(driver, handle).Run(func() error {
+	return binding.Run(func() error {
 		word, err := driver.CtxFlags()
 		state.inForce = state.reported.WithMode(flags.Auto) | flags.Bits(word)&^mapHost
 		// This is the one call that shows a fault and disturbs no capture.

@@ -92,9 +92,7 @@ func (d *device) read(s *Status) error {
 	}
 	d.drifted = s.Drifted
 
-	d.mu.Lock()
-	held := d.current
-	d.mu.Unlock()
+	held := d.held()
 	s.WasReset = held != nil && errors.Is(held.alive(), ErrReset)
 	return state.fault
 }

@@ -76,23 +76,49 @@ func TestCancelledSynchronizeIsNotCarriedOutLater(t *testing.T) {
 	Equal(t, "a second call reached the driver", rounds.Load() > 1, false)
 }
 
-// With every query answering "not ready", only the interrupt can end the wait.
+// After long work, the first look is 100 ms away. Only an interrupt comes sooner.
 func TestLongWaitHasAnInterruptBehindIt(t *testing.T) {
 	sim := server(t, 1)
+	if _, err := sim.Driver().Func("cuLaunchHostFunc"); err != nil {
+		t.Skip("this build calls no C code, so it has no interrupts")
+	}
 	gpu := Must(sim.open().Retain(t.Context(), 0))(t)
-	stream := sim.stream(gpu, 0)
-	for range 3 {
-		Check(t, sim.Enqueue(stream, 100*time.Millisecond))
+	interrupts := sim.count("cuLaunchHostFunc")
+	Eventually(t, "short work is noticed before that look", func() bool {
+		stream := sim.stream(gpu, 0)
+		Check(t, sim.Enqueue(stream, 300*time.Millisecond))
 		Check(t, gpu.WaitStream(t.Context(), stream))
-	}
-	before := gpu.Stats().LatePredictions
-	sim.Fail("cuEventQuery", 0, cuda.ErrorNotReady)
-	sim.Fail("cuStreamQuery", 0, cuda.ErrorNotReady)
-	for range 2 {
-		Check(t, sim.Enqueue(stream, 5*time.Millisecond))
+		before, set := gpu.Stats(), interrupts.Load()
+		Check(t, sim.Enqueue(stream, 10*time.Millisecond))
 		Check(t, gpu.WaitStream(t.Context(), stream))
+		after := gpu.Stats()
+		return interrupts.Load() > set && after.LatePredictions > before.LatePredictions && after.Asleep-before.Asleep < 90*time.Millisecond
+	})
+}
+
+func TestWaitGoesOnWhenAnInterruptIsRefused(t *testing.T) {
+	sim := server(t, 1)
+	gpu := Must(sim.open().Retain(t.Context(), 0))(t)
+	attempts := sim.count("cuLaunchHostFunc")
+	sim.Fail("cuLaunchHostFunc", 0, cuda.ErrorNotSupported)
+	stream := sim.stream(gpu, 60*time.Millisecond)
+	Check(t, gpu.WaitStream(t.Context(), stream))
+	Equal(t, "done", Must(sim.Driver().StreamQuery(stream))(t), true)
+	Equal(t, "it was asked for again", attempts.Load() > 1, false)
+}
+
+func TestAbandonedInterruptsAreBounded(t *testing.T) {
+	sim := server(t, 1)
+	gpu := Must(sim.open().Retain(t.Context(), 0))(t)
+	stream, interrupts := sim.stream(gpu, time.Hour), sim.count("cuLaunchHostFunc")
+	defer sim.Finish(0)
+	for range 12 {
+		ctx, cancel := context.WithTimeout(t.Context(), 25*time.Millisecond)
+		WantError(t, gpu.WaitStream(ctx, stream), context.DeadlineExceeded)
+		cancel()
 	}
-	Equal(t, "late predictions were counted", gpu.Stats().LatePredictions > before, true)
+	Equal(t, "they could hold up more than half of the hardware queues", interrupts.Load() > 4, false)
+	Equal(t, "streams besides the test's", sim.State(0).Streams-1, 1)
 }
 
 func TestNothingRunsBetweenWaits(t *testing.T) {

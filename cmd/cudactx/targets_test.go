@@ -49,12 +49,17 @@ var (
 	}
 )
 
+func gpuRig(b *testing.B) *rig {
+	b.Helper()
+	manager := Must(cudactx.Open(b.Context(), cudactx.WithDriver(GPU(b)), cudactx.WithoutEnvironment()))(b)
+	b.Cleanup(func() { Check(b, manager.Close()) })
+	return Must(newRig(manager, Must(manager.Retain(b.Context(), 0))(b)))(b)
+}
+
 // BenchmarkTargets prints the rows of the table in docs/performance.md. Every
 // target is relative to the driver in the same run. Use -benchtime 1x.
 func BenchmarkTargets(b *testing.B) {
-	manager := Must(cudactx.Open(b.Context(), cudactx.WithDriver(GPU(b)), cudactx.WithoutEnvironment()))(b)
-	defer func() { Check(b, manager.Close()) }()
-	r := Must(newRig(manager, Must(manager.Retain(b.Context(), 0))(b)))(b)
+	r := gpuRig(b)
 	ways := r.benchWays([]way{{true, flags.Spin}, {true, flags.Block}, {false, flags.Block}, {false, flags.Adaptive}})
 
 	steady := append([]target{closesGap(90), p99Within(1), cpuWithin(1.25, 1)}, modeBlock...)

@@ -8,15 +8,20 @@ type capture struct {
 	mode   cuda.CaptureMode
 	thread threadID
 	ruined bool
+	ended  bool
 }
 
 func (c call) beginCapture(stream *object) cuda.Result {
 	if stream == stream.device.null || stream.capture != nil {
 		return cuda.ErrorStreamCaptureUnsupported
 	}
-	stream.capture = &capture{mode: cuda.CaptureMode(c.args[1]), thread: c.caller}
-	c.capturing[stream] = struct{}{}
+	c.join(stream, &capture{mode: cuda.CaptureMode(c.args[1]), thread: c.caller})
 	return ok
+}
+
+func (s *Sim) join(stream *object, c *capture) {
+	stream.capture = c
+	s.capturing[stream] = struct{}{}
 }
 
 func (c call) endCapture(stream *object) cuda.Result {
@@ -25,8 +30,13 @@ func (c call) endCapture(stream *object) cuda.Result {
 	if ended == nil {
 		return illegalState
 	}
-	stream.capture = nil
-	delete(c.capturing, stream)
+	ended.ended = true
+	for member := range c.capturing {
+		if member.capture == ended {
+			member.capture = nil
+			delete(c.capturing, member)
+		}
+	}
 	if ended.ruined {
 		return cuda.ErrorStreamCaptureInvalidated
 	}
@@ -61,6 +71,9 @@ func (s *Sim) ruinCaptures(pick func(stream *object) bool) (ruined bool) {
 // disturbCaptures is what a query of o, or a wait for it, does to captures.
 func (c call) disturbCaptures(o *object) cuda.Result {
 	if o.capture != nil {
+		if o.capture.ended {
+			return cuda.ErrorInvalidValue
+		}
 		o.capture.ruined = true
 		if o.kind == eventObject {
 			return cuda.ErrorCapturedEvent

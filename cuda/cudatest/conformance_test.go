@@ -11,8 +11,10 @@ import (
 
 	"github.com/cudactx/cudactx/cuda"
 	"github.com/cudactx/cudactx/cuda/cudatest"
+	"github.com/cudactx/cudactx/cuda/internal/abi"
 	"github.com/cudactx/cudactx/internal/kernel"
 	. "github.com/cudactx/cudactx/internal/testbed"
+	"github.com/cudactx/cudactx/internal/timer"
 )
 
 // running is long enough that work is still running at the next statement.
@@ -173,6 +175,41 @@ func TestWorkOnStreamsAndEvents(t *testing.T) {
 	})
 }
 
+func TestWhatIsQueuedOutlivesItsStream(t *testing.T) {
+	OnBoth(t, func(t *testing.T, d *cuda.Driver) {
+		enter(t, d)
+		queue := Must(Must(kernel.Load(d))(t).NewQueue())(t)
+		follower, idle := Must(d.StreamCreate(cuda.StreamNonBlocking))(t), Must(d.StreamCreate(cuda.StreamNonBlocking))(t)
+		event, copied := Must(d.EventCreate(0))(t), Must(d.EventCreate(cuda.EventDisableTiming))(t)
+		Check(t, queue.Busy(running))
+		Check(t, d.EventRecord(event, queue.Stream))
+		Check(t, d.StreamWaitEvent(follower, event))
+		Check(t, d.EventRecord(copied, follower))
+		bell := ringBehind(t, d, follower)
+		Check(t, d.StreamDestroy(follower))
+		Check(t, d.EventRecord(event, idle))
+		Check(t, d.EventSynchronize(event))
+		Equal(t, "the copy is done", Must(d.EventQuery(copied))(t), false)
+		bell.Wait() // the test times out unless it rings
+		Equal(t, "the work is done", Must(d.StreamQuery(queue.Stream))(t), true)
+		Equal(t, "the copy is done", Must(d.EventQuery(copied))(t), true)
+	})
+}
+
+// ringBehind returns a bell that a host function will ring.
+func ringBehind(t *testing.T, d *cuda.Driver, stream cuda.Stream) timer.Bell {
+	t.Helper()
+	if !abi.CallsC {
+		t.Skip("this build calls no C code")
+	}
+	bell := Must(timer.NewBell())(t)
+	t.Cleanup(bell.Close)
+	bell.Set(time.Hour)
+	ring, argument := bell.Ringer()
+	Check(t, Must(d.Func("cuLaunchHostFunc"))(t).Call(uintptr(stream), ring, argument))
+	return bell
+}
+
 func TestNullStreamIncludesBlockingStreams(t *testing.T) {
 	OnBoth(t, func(t *testing.T, d *cuda.Driver) {
 		enter(t, d)
@@ -214,6 +251,18 @@ func TestWhatRuinsACapture(t *testing.T) {
 				Check(t, d.EventRecord(event, stream))
 				return ErrorOf(d.EventQuery(event))
 			}, cuda.ErrorCapturedEvent, true},
+			{"record a captured event elsewhere", cuda.CaptureRelaxed, func() error {
+				Check(t, d.EventRecord(event, stream))
+				Check(t, d.EventRecord(event, other))
+				return ErrorOf(d.EventQuery(event))
+			}, nil, false},
+			{"follow a captured event", cuda.CaptureRelaxed, func() error {
+				follower := Must(d.StreamCreate(cuda.StreamNonBlocking))(t)
+				Check(t, d.EventRecord(event, stream))
+				Check(t, d.StreamWaitEvent(follower, event))
+				Equal(t, "the follower is capturing", Must(d.StreamIsCapturing(follower))(t), true)
+				return d.StreamDestroy(follower)
+			}, nil, false},
 		} {
 			end := Capture(t, d, context, stream)
 			previous := Must(d.ExchangeCaptureMode(c.mode))(t)
@@ -221,6 +270,9 @@ func TestWhatRuinsACapture(t *testing.T) {
 			Equal(t, "capture mode", Must(d.ExchangeCaptureMode(previous))(t), c.mode)
 			Equal(t, c.name+" ruins the capture", end() != nil, c.ruins)
 		}
+		// The event's capture has ended.
+		WantError(t, ErrorOf(d.EventQuery(event)), cuda.ErrorInvalidValue)
+		WantError(t, d.StreamWaitEvent(other, event), cuda.ErrorInvalidValue)
 	})
 }
 

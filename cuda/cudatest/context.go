@@ -24,6 +24,8 @@ type primaryContext struct {
 	faultAt     time.Time     // when a queued kernel will fault, if not zero
 	workEnded   chan struct{} // closed and replaced when work ends before its time
 
+	hostFuncs map[*time.Timer]struct{} // queued, and not yet run
+
 	active   bool
 	id       cuda.ContextID
 	reported cuda.ContextFlags // by GetState, which misses most of cuCtxSetFlags

@@ -3,6 +3,7 @@ package cudatest
 import (
 	"encoding/hex"
 	"strings"
+	"time"
 	"unsafe"
 
 	"github.com/cudactx/cudactx/cuda"
@@ -18,7 +19,7 @@ type device struct {
 func (s *Sim) newDevice(ordinal int, spec Device) *device {
 	d := &device{Device: spec, ordinal: ordinal}
 	d.handle = s.register(&object{kind: contextObject, device: d})
-	d.workEnded = make(chan struct{})
+	d.workEnded, d.hostFuncs = make(chan struct{}), map[*time.Timer]struct{}{}
 	d.clear()
 	return d
 }

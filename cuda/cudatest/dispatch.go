@@ -76,13 +76,14 @@ func functions() map[string]function {
 		"cuModuleLoadData":                  {"__", 0, inContext(call.moduleLoad)},
 		"cuModuleUnload":                    {"_", 0, inContext(func(call) cuda.Result { return ok })},
 		"cuModuleGetFunction":               {"___", 0, inContext(call.moduleFunction)},
+		"cuLaunchHostFunc":                  {"h__", 0, onStream(call.launchHostFunc)},
 		"cuLaunchKernel":                    {"________h__", 0, call.launch},
 	}
 }
 
 func (s *Sim) lookUp(name string) abi.Func {
 	f, known := functions()[name]
-	if !known || f.since > s.version {
+	if !known || f.since > s.version || (name == "cuLaunchHostFunc" && !abi.CallsC) {
 		return abi.Func{}
 	}
 	return abi.Func{Simulated: func(args []uintptr) uint32 { return uint32(s.dispatch(name, f, args)) }}

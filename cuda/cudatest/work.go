@@ -1,12 +1,15 @@
 package cudatest
 
 import (
+	"sync"
 	"time"
 
 	"github.com/cudactx/cudactx/cuda"
+	"github.com/cudactx/cudactx/cuda/internal/abi"
 )
 
-// Work is only a time at which it will be done, so nothing runs in the background.
+// Work is only a time at which it will be done, so nothing runs in the background
+// but a host function whose time has come.
 
 func latest(a, b time.Time) time.Time {
 	if a.After(b) {
@@ -46,6 +49,10 @@ func (d *device) endWork() {
 		o.doneAt = time.Time{}
 	}
 	d.doneAt, d.null.doneAt = time.Time{}, time.Time{}
+	for due := range d.hostFuncs {
+		due.Reset(0)
+	}
+	clear(d.hostFuncs)
 	close(d.workEnded)
 	d.workEnded = make(chan struct{})
 }
@@ -138,8 +145,35 @@ func (c call) eventRecord(event *object) cuda.Result {
 
 func (c call) streamWaitEvent(stream *object) cuda.Result {
 	event, code := c.object(c.args[1], eventObject)
-	if code == ok {
+	switch {
+	case code != ok:
+		return code
+	case event.capture == nil:
 		stream.doneAt = latest(stream.doneAt, event.doneAt)
+	case event.capture.ended:
+		return cuda.ErrorInvalidValue
+	default:
+		c.join(stream, event.capture)
 	}
-	return code
+	return ok
+}
+
+// launchHostFunc calls a C function when the stream's work ends, unless that is by a fault.
+func (c call) launchHostFunc(stream *object) cuda.Result {
+	if stream.capture != nil {
+		return ok
+	}
+	d, function, args := stream.device, abi.Func{Address: c.args[1]}, []uintptr{c.args[2]}
+	var due *time.Timer
+	due = time.AfterFunc(time.Until(stream.pendingUntil()), sync.OnceFunc(func() {
+		c.mu.Lock()
+		delete(d.hostFuncs, due)
+		fault := d.faulted()
+		c.mu.Unlock()
+		if fault == ok {
+			function.Call(args)
+		}
+	}))
+	d.hostFuncs[due] = struct{}{}
+	return ok
 }

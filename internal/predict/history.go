@@ -14,7 +14,11 @@ type Span struct{ Busy, Done time.Duration }
 
 // Window is when the work is expected to end, counted from the start of the
 // wait. The zero value means that nothing is known.
-type Window struct{ From, To time.Duration }
+type Window struct {
+	From, To time.Duration
+	// Steady means that no remembered wait at this point of the cycle ended much sooner.
+	Steady bool
+}
 
 const (
 	longestCycle = 8 // waits in a repeating pattern
@@ -65,7 +69,17 @@ func (h *History) Expect() Window {
 	// The padding covers the tails that so few samples miss, and lets the window
 	// follow work that drifts.
 	padding := (to-from)/2 + to/4096 + 2*time.Microsecond
-	return Window{max(from-padding, 0), to + padding}
+	from, to = max(from-padding, 0), to+padding
+	return Window{From: from, To: to, Steady: n == samples && h.shortest(cycle) >= to-to/4}
+}
+
+// shortest is the least that a remembered wait took, at the cycle's next point.
+func (h *History) shortest(cycle int) time.Duration {
+	shortest := h.ago(cycle).Done
+	for n := 2 * cycle; n <= h.Len(); n += cycle {
+		shortest = min(shortest, h.ago(n).Done)
+	}
+	return shortest
 }
 
 // cycle finds the length of a repeating pattern, or returns 1.

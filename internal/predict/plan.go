@@ -1,13 +1,13 @@
 package predict
 
 import (
-	"math"
 	"math/bits"
 	"time"
 )
 
-// Never is the time of a look that the alarm makes needless.
-const Never time.Duration = math.MaxInt64 / 2
+// LongestNap is the most time between looks without an alarm, and so the longest
+// that a cancellation goes unnoticed.
+const LongestNap = 3 * time.Millisecond
 
 const (
 	// Before the window, looks only catch a wrong prediction. They start about as
@@ -16,15 +16,23 @@ const (
 	shortestBackstop = 250 * time.Microsecond
 	longestBackstop  = 2 * time.Millisecond
 
+	// steadyLooks is how many looks lead up to the window of steady work. They
+	// have yet to catch anything, and each costs a wake-up on a cold core.
+	steadyLooks = 5
+
+	// alarmedBackstop catches a fault, after which no alarm rings.
+	alarmedBackstop = 100 * time.Millisecond
+
 	// longestGap spaces the looks at work that may end at any moment.
 	longestGap = time.Millisecond
 
 	// looksPerWindow trades CPU for lateness when the work varies.
 	looksPerWindow = 12
 
-	// alarmWorthwhile is the length of wait at which backstop looks come to cost
-	// more than one interrupt.
-	alarmWorthwhile = 4 * longestBackstop
+	// These are the lengths of wait at which the looks before the window come to
+	// cost more than one interrupt.
+	alarmWorthwhile       = 4 * longestBackstop
+	steadyAlarmWorthwhile = 8 * LongestNap
 
 	// frugalGap keeps a waiter that never polls from napping so briefly that it
 	// might as well have.
@@ -49,27 +57,46 @@ type Look struct {
 
 // Next returns the look that follows one which found the work unfinished.
 func (p Plan) Next(elapsed time.Duration) Look {
-	gap := p.gap(max(elapsed, p.From))
-	if p.Alarmed && (p.Frugal || gap >= shortestBackstop) {
-		return Look{At: Never}
+	due := max(elapsed, p.From)
+	gap := p.gap(due)
+	if p.Alarmed && gap >= shortestBackstop {
+		return Look{At: elapsed + alarmedBackstop}
+	}
+	if p.Frugal {
+		gap = max(gap, shortestNap/2+min(due/3, frugalGap+due/16, shortestBackstop))
 	}
 	if elapsed >= p.From {
 		return Look{At: elapsed + gap}
 	}
-	backstop := min(max(elapsed/2, shortestBackstop), longestBackstop)
-	if p.Alarmed || p.From-elapsed <= backstop+backstop/2 {
-		return Look{At: p.From, Punctual: !p.Frugal && gap < shortestBackstop/2}
+	if at := p.backstop(elapsed); at < p.From {
+		return Look{At: at}
 	}
-	return Look{At: elapsed + backstop}
+	return Look{At: p.From, Punctual: !p.Frugal && gap < shortestBackstop/2}
+}
+
+// backstop is the next look before the window, or the window's start.
+func (p Plan) backstop(elapsed time.Duration) time.Duration {
+	gap := min(max(elapsed/2, shortestBackstop), longestBackstop)
+	if p.Alarmed {
+		gap = alarmedBackstop
+	} else if p.Steady {
+		gap = min(max(gap, p.From/steadyLooks), LongestNap)
+	}
+	// One that fell just short of the window could oversleep into it.
+	switch remaining := p.From - elapsed; {
+	case remaining > gap+gap/2:
+		return elapsed + gap
+	case remaining > LongestNap && !p.Alarmed:
+		return elapsed + remaining/2
+	default:
+		return p.From
+	}
 }
 
 // gap spaces the looks from the start of the window on: as close as the window
 // is narrow, and wider again as the work runs over.
 func (p Plan) gap(elapsed time.Duration) time.Duration {
 	gap := max((p.To-p.From)/looksPerWindow, (elapsed-p.To)/2)
-	if p.Frugal {
-		gap = max(gap, shortestNap/2+min(elapsed/3, frugalGap+elapsed/16, shortestBackstop))
-	}
 	// However little is known, lateness stays small beside the wait so far.
 	return min(gap, 50*time.Microsecond+elapsed/8, longestGap)
 }
@@ -95,9 +122,8 @@ func (p Plan) Shared(start, elapsed time.Duration, waiters int) time.Duration {
 
 // WantsAlarm reports whether the wait is long enough for an interrupt to pay.
 func (p Plan) WantsAlarm(elapsed time.Duration) bool {
+	if p.Steady && elapsed <= p.To+p.To/4 {
+		return !p.Alarmed && p.To >= steadyAlarmWorthwhile
+	}
 	return !p.Alarmed && max(p.To, elapsed) >= alarmWorthwhile
 }
-
-// Overdue reports whether the work has run so far past its window that others
-// may be keeping the stream busy.
-func (p Plan) Overdue(elapsed time.Duration) bool { return elapsed > 2*p.To+4*longestGap }

@@ -119,7 +119,9 @@ func TestWrongPredictionIsCheapAndSoonForgotten(t *testing.T) {
 		{400 * ms, 5 * ms, 400 * us},
 		{400 * ms, 250 * ms, 400 * us},
 		{ms, 100 * us, 300 * us},
-		{12 * ms, 6 * ms, 400 * us},
+		{30 * ms, 6 * ms, 400 * us},
+		{12 * ms, 5500 * us, 2700 * us},
+		{22 * ms, 3400 * us, 3300 * us},
 		{7 * ms, 4500 * us, 2400 * us},
 		{100 * us, 3 * ms, 500 * us},
 		{ms, 90 * ms, 400 * us},
@@ -129,6 +131,36 @@ func TestWrongPredictionIsCheapAndSoonForgotten(t *testing.T) {
 		what := c.sudden.String() + " after " + c.usual.String()
 		h.wait(c.sudden).within(t, what, outcome{c.mostLate, 100 * us, 60})
 		h.replay(30, steady(c.sudden)).within(t, "steady "+what, outcome{2*us + c.sudden/5000, 100 * us, 17})
+	}
+}
+
+func TestLooksThinOutOnlyWhileNothingEndsEarly(t *testing.T) {
+	for usual := 3 * ms; usual < 24*ms; usual += 1700 * us {
+		h := &host{oversleep: typical}
+		h.replay(80, steady(usual)).within(t, "steady "+usual.String(), outcome{10 * us, 70 * us, 12})
+		h.wait(usual / 20)
+		for range 20 {
+			h.wait(usual)
+		}
+		h.wait(usual/20).within(t, "a second surprise after "+usual.String(), outcome{500 * us, 0, 5})
+	}
+}
+
+func TestLooksAreNeverFarApart(t *testing.T) {
+	random := rand.New(rand.NewPCG(4, 4))
+	upTo := func(limit time.Duration) time.Duration {
+		return time.Duration(random.Int64N(int64(limit)) >> random.IntN(16))
+	}
+	for range 100_000 {
+		from, elapsed := upTo(time.Second), upTo(time.Second)
+		plan := Plan{Window{from, from + upTo(from+1), random.IntN(2) == 0}, random.IntN(2) == 0, random.IntN(2) == 0}
+		limit := LongestNap
+		if plan.Alarmed {
+			limit = 150 * ms
+		}
+		if gap := plan.Next(elapsed).At - elapsed; gap < 0 || gap > limit {
+			t.Fatalf("%+v: after %v, the next look is %v away", plan, elapsed, gap)
+		}
 	}
 }
 
@@ -157,7 +189,7 @@ func TestSharedLooksMoveForwardAndCoincide(t *testing.T) {
 	wakeUps := map[time.Duration]bool{}
 	const waiters, period = 100, 3 * ms
 	for range waiters {
-		plan, start := Plan{Window: Window{period - 50*us, period + 50*us}}, time.Duration(random.Int64N(int64(period)))
+		plan, start := Plan{Window: Window{From: period - 50*us, To: period + 50*us}}, time.Duration(random.Int64N(int64(period)))
 		for now := start; now < start+period; {
 			next := plan.Shared(start, now-start, waiters)
 			if next <= now || next > start+period+500*us {

@@ -14,7 +14,9 @@ type timerFD struct {
 	buffer [8]byte
 }
 
-func newPrecise(kind Kind) (Timer, error) {
+func newPrecise(kind Kind) (Timer, error) { return newTimerFD(kind) }
+
+func newTimerFD(kind Kind) (*timerFD, error) {
 	flags := unix.TFD_CLOEXEC
 	if kind == Park {
 		flags |= unix.TFD_NONBLOCK

@@ -34,11 +34,13 @@ func Now() time.Duration {
 // waitable always holds its thread.
 type waitable windows.Handle
 
-func newPrecise(Kind) (Timer, error) {
+func newPrecise(Kind) (Timer, error) { return newWaitable() }
+
+func newWaitable() (waitable, error) {
 	const highResolution, allAccess = 0x2, 0x1f0003
 	handle, _, err := createTimer.Call(0, 0, highResolution, allAccess)
 	if handle == 0 {
-		return nil, err
+		return 0, err
 	}
 	return waitable(handle), nil
 }

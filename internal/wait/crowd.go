@@ -2,12 +2,12 @@ package wait
 
 import (
 	"context"
+	"math"
 	"runtime"
 	"slices"
 	"sync"
 	"time"
 
-	"github.com/cudactx/cudactx/internal/predict"
 	"github.com/cudactx/cudactx/internal/timer"
 )
 
@@ -114,7 +114,7 @@ func (c *crowd) due(w *waiter) time.Duration {
 	if w.style.polls() {
 		return 0
 	}
-	return w.plan.Shared(w.start, w.span.Busy, int(c.engine.waiting.Load()))
+	return w.plan().Shared(w.start, w.span.Busy, int(c.engine.waiting.Load()))
 }
 
 func (c *crowd) serveAll() {
@@ -135,7 +135,7 @@ func (c *crowd) sleep() bool {
 		c.mu.Unlock()
 		return false
 	}
-	due := predict.Never
+	due := time.Duration(math.MaxInt64)
 	if len(c.leavers) > 0 {
 		c.handBackNext()
 		due = timer.Now() + longestRelay

@@ -1,10 +1,10 @@
 // Package wait waits for GPU work without the driver's blocking calls.
 //
-// A waiter queries its work at the times that package predict chooses, and
-// passes the time between in one of three ways. In a seat, it naps on its own
-// thread, which is the most punctual. In the crowd, it parks while one goroutine
-// looks for everyone. Under an alarm, it parks until an interrupt or the
-// predicted end. Seats and alarms are few, so threads do not grow with waiters.
+// A waiter marks its work with an event, queries that at the times which package
+// predict chooses, and passes the time between in one of three ways. In a seat, it
+// naps on its own thread, which is the most punctual. In the crowd, it parks while
+// one goroutine looks for everyone. Under an alarm, it parks until an interrupt or
+// the predicted end. Seats are few, so threads do not grow with waiters.
 package wait
 
 import (
@@ -22,7 +22,7 @@ import (
 // Errors of a wait, besides the driver's and the context's.
 var (
 	ErrStopped   = errors.New("the wait was stopped")
-	ErrCapturing = errors.New("the stream is capturing a graph, so it has no work to wait for; end the capture first")
+	ErrCapturing = errors.New("work captured into a graph does not run; end the capture, launch the graph, and wait for that")
 	ErrPerThread = errors.New("the per-thread stream differs between threads; record an event on it inside Do, and wait for that")
 )
 
@@ -39,9 +39,8 @@ const (
 
 func (s Style) polls() bool { return s == Spin || s == Yield }
 
-// fewWaiters is how many waiters get events of their own. An event behind a
-// kernel holds up the other streams on the same one of the driver's eight
-// hardware queues, so beyond a few waiters, streams are only queried.
+// fewWaiters is how many waiters wake up each by itself. For more, shared
+// wake-ups save more CPU than their lateness is worth.
 const fewWaiters = 4
 
 // Config is what an engine needs. The context must stay retained until Close
@@ -49,6 +48,7 @@ const fewWaiters = 4
 type Config struct {
 	Driver  *cuda.Driver
 	Context cuda.Context
+	Binding *thread.Binding
 	// Alive fails once the context has been reset, which leaves every handle dangling.
 	Alive    func() error
 	Counters *Counters
@@ -58,7 +58,7 @@ type Config struct {
 // runs nothing while there is nothing to wait for.
 type Engine struct {
 	Config
-	binding          *thread.Binding
+	launchHostFunc   *cuda.Func // nil if the driver has none
 	canRecordContext bool
 	seatLimit        int32
 
@@ -67,28 +67,29 @@ type Engine struct {
 	naps, parks predict.Lateness
 	crowd       crowd
 	barrier     barrier
+	relay       relay
+	alarms      [mostAlarms]alarm
 	turnstile   sync.Mutex // see runInTurn
 
-	mu      sync.Mutex
-	memory  memory
-	idle    pool[*waiter]
-	markers pool[cuda.Event]
-	seats   pool[*seat]
-	alarms  pool[*alarm]
-	// alarmCount includes the alarms in use.
-	alarmCount int
+	mu     sync.Mutex
+	memory memory
+	idle   pool[*waiter]
+	seats  pool[*seat]
 }
 
 // New makes no driver call.
 func New(config Config) *Engine {
-	_, err := config.Driver.Func("cuCtxRecordEvent")
-	e := &Engine{
-		Config: config, binding: thread.Bind(config.Driver, config.Context),
-		canRecordContext: err == nil, seatLimit: int32(max(runtime.GOMAXPROCS(0)/2, 1)),
-	}
+	e := &Engine{Config: config, relay: relay{driver: config.Driver}, seatLimit: int32(max(runtime.GOMAXPROCS(0)/2, 1))}
+	_, err := e.Driver.Func("cuCtxRecordEvent")
+	e.canRecordContext = err == nil
+	e.launchHostFunc, _ = e.Driver.Func("cuLaunchHostFunc")
 	e.crowd.init(e)
 	return e
 }
+
+// Prepare comes before any Wait, and creates the relay's stream: that can block,
+// which a wait must not. If it fails, the wait that needs the stream tries again.
+func (e *Engine) Prepare() { _ = e.run(e.relay.clear) }
 
 // Wait returns nil once the work that was queued before the call has finished.
 // Closing stop ends it with ErrStopped.
@@ -117,7 +118,7 @@ func (e *Engine) run(fn func() error) error {
 	if err := e.Alive(); err != nil {
 		return err
 	}
-	return e.binding.Run(fn)
+	return e.Binding.Run(fn)
 }
 
 // runInTurn is run for what every waiter does on its own goroutine. One that is
@@ -130,33 +131,48 @@ func (e *Engine) runInTurn(fn func() error) error {
 	return e.run(fn)
 }
 
-// Close frees the engine's events, streams and timers. No Wait may be running.
-// An alarm that is still set makes it wait for that alarm's work.
+// Close frees the engine's events, stream and timers. No Wait may be running.
 func (e *Engine) Close() {
 	e.helpers.Wait()
 	e.crowd.close()
 	for _, s := range e.seats {
 		s.timer.Close()
 	}
-	if len(e.markers)+len(e.alarms) == 0 {
-		return
+	var events []cuda.Event
+	for _, w := range e.idle {
+		events = append(events, w.marker)
 	}
-	// Others may keep the context for long, so failing to enter it is worth a second
-	// try. What cannot be destroyed, after a reset or a fault, goes with the context.
-	if e.run(e.destroyIdle) != nil {
-		_ = e.run(e.destroyIdle)
+	for i := range e.alarms {
+		if a := &e.alarms[i]; a.bell != nil {
+			a.bell.Close()
+			events = append(events, a.rang)
+		}
+	}
+	e.free(func() {
+		for _, event := range events {
+			e.destroyEvent(event)
+		}
+		e.relay.destroy()
+	})
+}
+
+// free calls destroy in the context. Others may keep that for long, so failing to
+// enter it is worth a second try. After a reset or a fault, things go with the context.
+func (e *Engine) free(destroy func()) {
+	entered := false
+	for try := 0; try < 2 && !entered; try++ {
+		_ = e.runInTurn(func() error {
+			entered = true
+			destroy()
+			return nil
+		})
 	}
 }
 
-func (e *Engine) destroyIdle() error {
-	for _, marker := range e.markers {
-		_ = e.Driver.EventDestroy(marker)
+func (e *Engine) destroyEvent(event cuda.Event) {
+	if event != 0 {
+		_ = e.Driver.EventDestroy(event)
 	}
-	for _, a := range e.alarms {
-		a.destroy()
-	}
-	e.markers, e.alarms = nil, nil
-	return nil
 }
 
 // pool is a free list. Unlike sync.Pool it never drops what it holds.

@@ -6,29 +6,21 @@ import "github.com/cudactx/cudactx/internal/predict"
 // when a stream is destroyed.
 const mostRemembered = 1024
 
-// record is what earlier waits on a target have shown.
-type record struct {
-	predict.History
-	// fed means that others queue work behind the waiter's, so the stream may
-	// never be seen idle.
-	fed bool
-}
-
 type memory struct {
-	byTarget map[Target]*record
+	byTarget map[Target]*predict.History
 	// firstWaits predicts for a target never seen before, as in a program that
 	// makes a stream for each request.
-	firstWaits record
+	firstWaits predict.History
 }
 
-func (m *memory) recall(target Target) (window predict.Window, fed bool) {
+func (m *memory) recall(target Target) predict.Window {
 	if r := m.byTarget[target]; r != nil {
-		return r.Expect(), r.fed
+		return r.Expect()
 	}
-	return m.firstWaits.Expect(), false
+	return m.firstWaits.Expect()
 }
 
-func (m *memory) remember(target Target, span predict.Span, fed bool) {
+func (m *memory) remember(target Target, span predict.Span) {
 	r := m.byTarget[target]
 	if r == nil {
 		m.firstWaits.Observe(span)
@@ -36,21 +28,20 @@ func (m *memory) remember(target Target, span predict.Span, fed bool) {
 		m.byTarget[target] = r
 	}
 	r.Observe(span)
-	r.fed = fed
 }
 
 // makeRoom evicts at random, which needs no bookkeeping and at worst costs a
 // busy stream a few waits of learning.
-func (m *memory) makeRoom() *record {
+func (m *memory) makeRoom() *predict.History {
 	if m.byTarget == nil {
-		m.byTarget = map[Target]*record{}
+		m.byTarget = map[Target]*predict.History{}
 	}
 	if len(m.byTarget) >= mostRemembered {
 		for target, r := range m.byTarget {
 			delete(m.byTarget, target)
-			*r = record{}
+			*r = predict.History{}
 			return r
 		}
 	}
-	return new(record)
+	return new(predict.History)
 }

@@ -5,6 +5,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/cudactx/cudactx/internal/predict"
 	"github.com/cudactx/cudactx/internal/timer"
 )
 
@@ -22,7 +23,7 @@ const (
 	// yieldEvery keeps us, even after the longest nap, within the 10 ms after which
 	// Go preempts a goroutine. Being preempted in a system call sets the runtime's
 	// monitor thread waking every few dozen microseconds, which doubles a nap's cost.
-	yieldEvery = 10*time.Millisecond - shortestPark
+	yieldEvery = 10*time.Millisecond - predict.LongestNap
 	// yieldTime is enough for a yield to wake another thread and come back.
 	yieldTime = 100 * time.Microsecond
 	// pollBurst is how long polling goes on between checks for cancellation.

@@ -1,7 +1,9 @@
 package wait
 
 import (
+	"cmp"
 	"errors"
+	"fmt"
 
 	"github.com/cudactx/cudactx/cuda"
 )
@@ -30,8 +32,33 @@ func Event(event cuda.Event) Target { return Target{kind: oneEvent, event: event
 // Everything is the work queued in the context.
 func Everything() Target { return Target{kind: wholeContext} }
 
-// refuseCapture comes before every use of a stream, which would ruin a capture
-// on it. For the null stream it covers all blocking streams.
+// markerFlags make an event that costs the GPU nothing. One with a timestamp or
+// an interrupt holds up one of the driver's eight hardware queues until it is reached.
+const markerFlags = cuda.EventDisableTiming
+
+// mark makes marker stand for the target's present work. From then on it does not
+// matter what else is queued or recorded, or whether a capture begins. It needs Engine.run.
+func (e *Engine) mark(marker cuda.Event, t Target) error {
+	driver := e.Driver
+	switch {
+	case t.kind == oneEvent:
+		return e.relay.follow(t.event, func(relay cuda.Stream) error { return driver.EventRecord(marker, relay) })
+	case t.kind == oneStream && t.stream != 0 && t.stream != cuda.StreamLegacy:
+		// Recording is harmless to a capture, but querying the marker would ruin it.
+		// Asking afterwards leaves no moment in which one can begin unnoticed.
+		err := driver.EventRecord(marker, t.stream)
+		return cmp.Or(refuseCapture(driver, t.stream), err)
+	}
+	if err := refuseCapture(driver, 0); err != nil { // here the recording itself would ruin it
+		return err
+	}
+	if t.kind == wholeContext {
+		return driver.CtxRecordEvent(e.Context, marker)
+	}
+	return driver.EventRecord(marker, t.stream)
+}
+
+// refuseCapture harms no capture. For the null stream it covers all blocking streams.
 func refuseCapture(driver *cuda.Driver, stream cuda.Stream) error {
 	capturing, err := driver.StreamIsCapturing(stream)
 	if capturing || (err != nil && errors.Is(err, cuda.ErrorStreamCaptureImplicit)) {
@@ -40,24 +67,10 @@ func refuseCapture(driver *cuda.Driver, stream cuda.Stream) error {
 	return err
 }
 
-// query is for a stream or an event.
-func (t Target) query(driver *cuda.Driver) (done bool, err error) {
-	if t.kind == oneEvent {
-		return driver.EventQuery(t.event)
+// blameCapture explains the driver's answer to an event whose capture has ended.
+func blameCapture(err error) error {
+	if err != nil && errors.Is(err, cuda.ErrorInvalidValue) {
+		return fmt.Errorf("%w (%w)", ErrCapturing, err)
 	}
-	if err := refuseCapture(driver, t.stream); err != nil {
-		return false, err
-	}
-	return driver.StreamQuery(t.stream)
-}
-
-// record makes event stand for the work now in a stream or the whole context.
-func (e *Engine) record(event cuda.Event, t Target) error {
-	if err := refuseCapture(e.Driver, t.stream); err != nil {
-		return err
-	}
-	if t.kind == wholeContext {
-		return e.Driver.CtxRecordEvent(e.Context, event)
-	}
-	return e.Driver.EventRecord(event, t.stream)
+	return err
 }

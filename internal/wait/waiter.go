@@ -15,10 +15,9 @@ import (
 type waiter struct {
 	progress
 	engine   *Engine
+	marker   cuda.Event  // stands in for the target
 	returned chan error  // from the crowd
-	rung     chan error  // from the alarm
 	leaving  atomic.Bool // asks the crowd to hand it back
-	parking  *time.Timer
 }
 
 // progress is the part of a waiter that starts afresh with each wait.
@@ -26,34 +25,35 @@ type progress struct {
 	target Target
 	style  Style
 	start  time.Duration // on timer.Now; the times below count from it
-	plan   predict.Plan
+	window predict.Window
 	next   predict.Look
 	span   predict.Span
 	asleep time.Duration
 	done   bool
-	fed    bool
-	marker cuda.Event // if not 0, it stands in for the target
 	seat   *seat
 	alarm  *alarm
+	// askedForAlarm keeps a refusal from being asked for again at every look.
+	askedForAlarm bool
 }
 
 func (e *Engine) newWaiter(target Target, style Style) *waiter {
 	start := timer.Now()
 	e.mu.Lock()
 	w, ok := e.idle.take()
-	window, fed := e.memory.recall(target)
+	window := e.memory.recall(target)
 	e.mu.Unlock()
 	if !ok {
-		w = &waiter{engine: e, returned: make(chan error, 1), rung: make(chan error, 1)}
+		w = &waiter{engine: e, returned: make(chan error, 1)}
 	}
-	w.progress = progress{
-		target: target, style: style, start: start, fed: fed,
-		plan: predict.Plan{Window: window, Frugal: style == Block},
-	}
+	w.progress = progress{target: target, style: style, start: start, window: window}
 	return w
 }
 
 func (w *waiter) elapsed() time.Duration { return timer.Now() - w.start }
+
+func (w *waiter) plan() predict.Plan {
+	return predict.Plan{Window: w.window, Frugal: w.style == Block, Alarmed: w.alarm != nil}
+}
 
 func (w *waiter) wait(ctx context.Context, stop <-chan struct{}) error {
 	err := w.engine.runInTurn(w.firstLook)
@@ -87,36 +87,34 @@ func interrupted(ctx context.Context, stop <-chan struct{}) error {
 func (e *Engine) retire(w *waiter, err error) {
 	e.Counters.add(w.stats(err))
 	w.leaveSeat()
+	if w.alarm != nil {
+		w.alarm.taken.Store(false)
+	}
 
-	const mostIdleMarkers, mostIdleWaiters = 128, 1024
+	const mostIdle = 1024
 	e.mu.Lock()
 	if err == nil {
-		e.memory.remember(w.target, w.span, w.fed)
+		e.memory.remember(w.target, w.span)
 	}
-	w.dropAlarm()
-	surplus := w.marker
-	if surplus != 0 && len(e.markers) < mostIdleMarkers {
-		e.markers.put(surplus)
-		surplus = 0
-	}
-	if len(e.idle) < mostIdleWaiters {
+	surplus := len(e.idle) >= mostIdle
+	if !surplus {
 		e.idle.put(w)
 	}
 	e.mu.Unlock()
 
-	if surplus != 0 {
-		_ = e.runInTurn(func() error { return e.Driver.EventDestroy(surplus) }) // else it goes with the context
+	if surplus {
+		e.free(func() { e.destroyEvent(w.marker) })
 	}
 }
 
 func (w *waiter) stats(err error) Stats {
 	s := Stats{Waits: 1, Asleep: w.asleep, Polling: w.elapsed() - w.asleep}
-	if err != nil || w.style.polls() || w.plan.Window == (predict.Window{}) {
+	if err != nil || w.style.polls() || w.window == (predict.Window{}) {
 		return s
 	}
-	if w.span.Busy > w.plan.To {
+	if w.span.Busy > w.window.To {
 		s.EarlyPredictions = 1
-	} else if w.span.Done < w.plan.From {
+	} else if w.span.Done < w.window.From {
 		s.LatePredictions = 1
 	}
 	return s

@@ -4,6 +4,9 @@ package abi
 
 import "github.com/ebitengine/purego"
 
+// CallsC reports whether this build can call C code.
+const CallsC = true
+
 func callC(address uintptr, args []uintptr) uint32 {
 	result, _, _ := purego.SyscallN(address, args...)
 	return uint32(result) // a C int leaves the upper half of the register undefined
