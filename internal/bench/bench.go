@@ -76,14 +76,24 @@ func (t Trial) Run(ctx context.Context, ways []Way) (results []Result, err error
 			}
 		}
 	}()
-	for range rounds {
-		for _, c := range contenders {
-			if err := c.takeTurn(ctx); err != nil {
+	for round := range rounds {
+		for turn := range contenders {
+			if err := contenders[whoseTurn(round, turn, len(ways))].takeTurn(ctx); err != nil {
 				return nil, err
 			}
 		}
 	}
 	return nil, nil
+}
+
+// whoseTurn gives each way other predecessors from round to round, so that none
+// always inherits a warm core. The order is 0, 1, -1, 2, -2 and so on, from the round.
+func whoseTurn(round, turn, ways int) int {
+	step := (turn + 1) / 2
+	if turn%2 == 0 {
+		step = ways - step
+	}
+	return (round + step) % ways
 }
 
 // contender keeps its lanes from turn to turn, so no way learns from another's waits.

@@ -52,7 +52,7 @@ func TestWaysTakeTurnsAndAFailureKeepsWhatWasMeasured(t *testing.T) {
 	lanes, failure := 0, errors.New("failure")
 	way := func(name string, delay time.Duration) Way {
 		return Way{name, func() error {
-			if turns += name; turns == "abab" {
+			if turns += name; turns == "abb" {
 				return failure
 			}
 			return nil
@@ -70,5 +70,26 @@ func TestWaysTakeTurnsAndAFailureKeepsWhatWasMeasured(t *testing.T) {
 	Equal(t, "open lanes", lanes, 0)
 	if len(results) != 2 || results[1].Way != "b" || results[1].Waits != 2 || results[1].Median < 10*time.Millisecond {
 		t.Errorf("results: %+v", results)
+	}
+}
+
+func TestEachWayFollowsEachOtherOnce(t *testing.T) {
+	followed := map[[2]int]bool{}
+	for round := range rounds {
+		for turn := 1; turn < rounds; turn++ {
+			followed[[2]int{whoseTurn(round, turn-1, rounds), whoseTurn(round, turn, rounds)}] = true
+		}
+	}
+	if len(followed) != rounds*(rounds-1) {
+		t.Errorf("the pairs are %v", followed)
+	}
+	for ways := 1; ways < 10; ways++ {
+		seen := map[int]bool{}
+		for turn := range ways {
+			seen[whoseTurn(rounds-1, turn, ways)] = true
+		}
+		if len(seen) != ways {
+			t.Errorf("of %d ways, %d had a turn", ways, len(seen))
+		}
 	}
 }
