@@ -105,6 +105,7 @@ func TestCapturesThatRaceWithWaits(t *testing.T) {
 			r.record(event, queue)
 			end := Capture(t, driver, r.Handle(), queue.Stream)
 			r.record(event, queue)
+			time.Sleep(time.Millisecond) // the driver may crash on one that begins and ends between two of a wait's calls
 			Check(t, end())
 		}
 		t.Logf("%d captures beside %d waits", captures, r.Stats().Waits)

@@ -91,6 +91,8 @@ func TestStreamAndEventCalls(t *testing.T) {
 		Equal(t, "old capture mode", Must(d.ExchangeCaptureMode(cuda.CaptureRelaxed))(t), cuda.CaptureGlobal)
 		Equal(t, "old capture mode", Must(d.ExchangeCaptureMode(cuda.CaptureGlobal))(t), cuda.CaptureRelaxed)
 		Check(t, d.StreamSetSyncPolicy(stream, cuda.SyncBlock))
+		Equal(t, "event captured", Must(d.EventIsCaptured(event))(t), false)
+		Equal(t, "other event captured", Must(d.EventIsCaptured(event+1))(t), true)
 		Check(t, d.EventRecord(event, stream))
 		Check(t, d.StreamWaitEvent(stream, event))
 		Check(t, d.EventSynchronize(event))

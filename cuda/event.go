@@ -37,6 +37,21 @@ func (d *Driver) EventQuery(event Event) (done bool, err error) {
 	return d.query(abi.EventQuery, uintptr(event))
 }
 
+// EventIsCaptured reports whether the event was last recorded in a graph capture
+// that has not ended. Unlike a query, it does not harm that capture.
+func (d *Driver) EventIsCaptured(event Event) (bool, error) {
+	// The driver has no call for this, but refuses to time such an event.
+	frame := abi.GetFrame()
+	defer frame.Free()
+	f := d.library().Func(abi.EventElapsedTime)
+	code := invoke(f, frame.Args(frame.Slot(0), uintptr(event), uintptr(event)))
+	// An event without a timestamp is an invalid handle here.
+	if code == ErrorCapturedEvent || code == ErrorNotReady || code == ErrorInvalidHandle {
+		return code == ErrorCapturedEvent, nil
+	}
+	return false, check(f, noDevice, code)
+}
+
 // EventSynchronize is the driver's own wait: it holds the thread and cannot be
 // cancelled.
 func (d *Driver) EventSynchronize(event Event) error {

@@ -90,17 +90,17 @@ func BenchmarkKinds(b *testing.B) {
 			return r.gpu.WaitEvent(ctx, event)
 		}}
 	}
-	ways := []bench.Way{
-		{Name: "stream", Prepare: prepare, Wait: r.gpu.WaitStream},
-		onEvent("event without timing", cuda.EventDisableTiming),
-		onEvent("plain event", 0),
-		{Name: "context", Prepare: prepare, Wait: func(ctx context.Context, _ cuda.Stream) error { return r.gpu.Synchronize(ctx) }},
-	}
 	for _, row := range []struct {
 		workload string
 		streams  int
 	}{{"5us", 1}, {"1ms", 1}, {"2ms", 64}} {
 		b.Run(fmt.Sprint(row.streams, " of ", row.workload), func(b *testing.B) {
+			ways := []bench.Way{ // with new events, which bring no history along
+				{Name: "stream", Prepare: prepare, Wait: r.gpu.WaitStream},
+				onEvent("event without timing", cuda.EventDisableTiming),
+				onEvent("plain event", 0),
+				{Name: "context", Prepare: prepare, Wait: func(ctx context.Context, _ cuda.Stream) error { return r.gpu.Synchronize(ctx) }},
+			}
 			trial := bench.Trial{Workload: Must(bench.ParseWorkload(row.workload))(b), Streams: row.streams, Time: time.Second / 2, NewLane: r.newLane}
 			var results []resultReport
 			for _, result := range Must(trial.Run(b.Context(), ways))(b) {

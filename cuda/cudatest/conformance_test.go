@@ -152,6 +152,7 @@ func TestWorkOnStreamsAndEvents(t *testing.T) {
 		follower := Must(d.StreamCreate(cuda.StreamNonBlocking))(t)
 		event, everything := Must(d.EventCreate(0))(t), Must(d.EventCreate(cuda.EventBlockingSync))(t)
 		Equal(t, "an event never recorded is done", Must(d.EventQuery(event))(t), true)
+		Equal(t, "an event never recorded is captured", Must(d.EventIsCaptured(event))(t), false)
 		Check(t, d.StreamSetSyncPolicy(queue.Stream, cuda.SyncBlock))
 
 		Check(t, queue.Busy(running))
@@ -165,6 +166,7 @@ func TestWorkOnStreamsAndEvents(t *testing.T) {
 			Equal(t, "context event done", Must(d.EventQuery(everything))(t), want)
 			Equal(t, "following stream done", Must(d.StreamQuery(follower))(t), want)
 			Equal(t, "null stream done", Must(d.StreamQuery(0))(t), true)
+			Equal(t, "event captured", Must(d.EventIsCaptured(event))(t), false)
 		}
 		wantDone(false)
 		Check(t, d.EventSynchronize(everything))
@@ -251,6 +253,11 @@ func TestWhatRuinsACapture(t *testing.T) {
 				Check(t, d.EventRecord(event, stream))
 				return ErrorOf(d.EventQuery(event))
 			}, cuda.ErrorCapturedEvent, true},
+			{"ask a captured event", cuda.CaptureGlobal, func() error {
+				Check(t, d.EventRecord(event, stream))
+				Equal(t, "the event is captured", Must(d.EventIsCaptured(event))(t), true)
+				return nil
+			}, nil, false},
 			{"record a captured event elsewhere", cuda.CaptureRelaxed, func() error {
 				Check(t, d.EventRecord(event, stream))
 				Check(t, d.EventRecord(event, other))
@@ -272,6 +279,7 @@ func TestWhatRuinsACapture(t *testing.T) {
 		}
 		// The event's capture has ended.
 		WantError(t, ErrorOf(d.EventQuery(event)), cuda.ErrorInvalidValue)
+		WantError(t, ErrorOf(d.EventIsCaptured(event)), cuda.ErrorInvalidValue)
 		WantError(t, d.StreamWaitEvent(other, event), cuda.ErrorInvalidValue)
 	})
 }

@@ -72,6 +72,8 @@ func functions() map[string]function {
 		"cuEventDestroy_v2":                 {"h", 0, onEvent(call.destroy)},
 		"cuEventRecord":                     {"h_", 0, onEvent(call.eventRecord)},
 		"cuEventQuery":                      {"h", 0, onEvent(call.query)},
+		"cuEventElapsedTime":                {"_h_", 0, call.elapsedTime},
+		"cuEventElapsedTime_v2":             {"_h_", 12080, call.elapsedTime},
 		"cuEventSynchronize":                {"h", 0, onEvent(call.synchronize)},
 		"cuModuleLoadData":                  {"__", 0, inContext(call.moduleLoad)},
 		"cuModuleUnload":                    {"_", 0, inContext(func(call) cuda.Result { return ok })},

@@ -23,6 +23,9 @@ type object struct {
 	blocking bool            // a stream that synchronizes with the null stream
 	policy   cuda.SyncPolicy // if it overrides the context's mode
 	capture  *capture        // a stream's, or the one in which an event was recorded
+
+	timed      bool // an event that takes a timestamp
+	recordedAt time.Time
 }
 
 func (s *Sim) register(o *object) uintptr {
@@ -68,10 +71,12 @@ func (c call) streamCreate() cuda.Result {
 }
 
 func (c call) eventCreate() cuda.Result {
-	if cuda.EventFlags(c.args[1])&cuda.EventBlockingSync != 0 {
-		return c.create(&object{kind: eventObject, policy: cuda.SyncBlock})
+	flags := cuda.EventFlags(c.args[1])
+	event := &object{kind: eventObject, policy: cuda.SyncSpin, timed: flags&cuda.EventDisableTiming == 0}
+	if flags&cuda.EventBlockingSync != 0 {
+		event.policy = cuda.SyncBlock
 	}
-	return c.create(&object{kind: eventObject, policy: cuda.SyncSpin})
+	return c.create(event)
 }
 
 func (c call) destroy(o *object) cuda.Result {

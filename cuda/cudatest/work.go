@@ -125,7 +125,7 @@ func (c call) ctxRecordEvent() cuda.Result {
 	if c.ruinCaptures(c.device.owns) {
 		return cuda.ErrorStreamCaptureUnsupported
 	}
-	event.doneAt, event.capture = c.device.doneAt, nil
+	event.recordedAt, event.doneAt, event.capture = time.Now(), c.device.doneAt, nil
 	return ok
 }
 
@@ -139,8 +139,29 @@ func (c call) eventRecord(event *object) cuda.Result {
 	case c.ruinCaptures(stream.includes):
 		return cuda.ErrorStreamCaptureImplicit
 	}
-	event.doneAt, event.capture = stream.pendingUntil(), stream.capture
+	event.recordedAt, event.doneAt, event.capture = time.Now(), stream.pendingUntil(), stream.capture
 	return ok
+}
+
+func (c call) elapsedTime() cuda.Result {
+	var ends [2]time.Time
+	for i := range ends {
+		event, code := c.object(c.args[1+i], eventObject)
+		switch {
+		case code != ok:
+			return code
+		case event.capture != nil && event.capture.ended:
+			return cuda.ErrorInvalidValue
+		case event.capture != nil:
+			return cuda.ErrorCapturedEvent
+		case !event.timed || event.recordedAt.IsZero():
+			return cuda.ErrorInvalidHandle
+		case time.Now().Before(event.doneAt):
+			return cuda.ErrorNotReady
+		}
+		ends[i] = latest(event.recordedAt, event.doneAt)
+	}
+	return put(c.args[0], float32(ends[1].Sub(ends[0]).Seconds()*1000))
 }
 
 func (c call) streamWaitEvent(stream *object) cuda.Result {

@@ -18,7 +18,7 @@ const (
 
 	// steadyLooks is how many looks lead up to the window of steady work. They
 	// have yet to catch anything, and each costs a wake-up on a cold core.
-	steadyLooks = 5
+	steadyLooks = 4
 
 	// alarmedBackstop catches a fault, after which no alarm rings.
 	alarmedBackstop = 100 * time.Millisecond
@@ -32,7 +32,7 @@ const (
 	// These are the lengths of wait at which the looks before the window come to
 	// cost more than one interrupt.
 	alarmWorthwhile       = 4 * longestBackstop
-	steadyAlarmWorthwhile = 8 * LongestNap
+	steadyAlarmWorthwhile = 6 * LongestNap
 
 	// frugalGap keeps a waiter that never polls from napping so briefly that it
 	// might as well have.

@@ -12,10 +12,10 @@ func (w *waiter) firstLook() (err error) {
 			return err
 		}
 	}
-	if err := e.mark(w.marker, w.target); err != nil {
-		return err
+	if err = e.mark(w.marker, w.target); err == nil {
+		err = w.look()
 	}
-	return blameCapture(w.look())
+	return blameCapture(err)
 }
 
 func (w *waiter) look() error {

@@ -25,7 +25,7 @@ func (r *relay) follow(event cuda.Event, fn func(cuda.Stream) error) error {
 		return err
 	}
 	if err := r.driver.StreamWaitEvent(r.stream, event); err != nil {
-		return blameCapture(err)
+		return err
 	}
 	// Following a captured event draws the stream into that capture, which shows
 	// it without harm. The stream is then of no more use.

@@ -5,14 +5,13 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/cudactx/cudactx/internal/predict"
 	"github.com/cudactx/cudactx/internal/timer"
 )
 
 // seat is the right to nap or poll on the waiter's own thread.
 type seat struct {
-	timer     timer.Timer
-	nextYield time.Duration // on timer.Now
+	timer    timer.Timer
+	sliceEnd time.Duration // on timer.Now
 }
 
 // seatsTaken counts across all devices. A napping thread keeps its share of
@@ -20,10 +19,10 @@ type seat struct {
 var seatsTaken atomic.Int32
 
 const (
-	// yieldEvery keeps us, even after the longest nap, within the 10 ms after which
-	// Go preempts a goroutine. Being preempted in a system call sets the runtime's
-	// monitor thread waking every few dozen microseconds, which doubles a nap's cost.
-	yieldEvery = 10*time.Millisecond - predict.LongestNap
+	// timeSlice is a little less than the 10 ms after which Go preempts a goroutine.
+	// Being preempted in a system call sets the runtime's monitor thread waking
+	// every few dozen microseconds, which doubles a nap's cost, so we yield first.
+	timeSlice = 9500 * time.Microsecond
 	// yieldTime is enough for a yield to wake another thread and come back.
 	yieldTime = 100 * time.Microsecond
 	// pollBurst is how long polling goes on between checks for cancellation.
@@ -66,13 +65,13 @@ func (w *waiter) leaveSeat() {
 // napOrPoll passes the time until the next look, or part of it, and looks.
 func (w *waiter) napOrPoll() error {
 	e, before := w.engine, w.elapsed()
-	if w.next.At-before > yieldTime && w.start+before > w.seat.nextYield {
+	if w.next.At-before > yieldTime && w.start+w.next.At > w.seat.sliceEnd {
 		runtime.Gosched()
 		away := w.elapsed() - before
 		w.asleep, before = w.asleep+away, before+away
-		w.seat.nextYield = w.start + before + yieldEvery
-		if away > yieldEvery/4 { // the scheduler is busy, and then yielding only loses our turn
-			w.seat.nextYield += 100 * away
+		w.seat.sliceEnd = w.start + before + timeSlice
+		if away > timeSlice/5 { // the scheduler is busy, and then yielding only loses our turn
+			w.seat.sliceEnd += 100 * away
 		}
 	}
 

@@ -1,7 +1,6 @@
 package wait
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 
@@ -38,24 +37,36 @@ const markerFlags = cuda.EventDisableTiming
 
 // mark makes marker stand for the target's present work. From then on it does not
 // matter what else is queued or recorded, or whether a capture begins. It needs Engine.run.
+//
+// Captures are asked about first, since the driver can crash when a stream or event
+// is used just as its capture ends. They are asked about again afterwards, since one
+// may have begun in between: recording does it no harm, but querying the marker would.
 func (e *Engine) mark(marker cuda.Event, t Target) error {
 	driver := e.Driver
-	switch {
-	case t.kind == oneEvent:
+	if t.kind == oneEvent {
+		if err := refuseCapturedEvent(driver, t.event); err != nil {
+			return err
+		}
 		return e.relay.follow(t.event, func(relay cuda.Stream) error { return driver.EventRecord(marker, relay) })
-	case t.kind == oneStream && t.stream != 0 && t.stream != cuda.StreamLegacy:
-		// Recording is harmless to a capture, but querying the marker would ruin it.
-		// Asking afterwards leaves no moment in which one can begin unnoticed.
-		err := driver.EventRecord(marker, t.stream)
-		return cmp.Or(refuseCapture(driver, t.stream), err)
 	}
-	if err := refuseCapture(driver, 0); err != nil { // here the recording itself would ruin it
+	if err := refuseCapture(driver, t.stream); err != nil {
 		return err
 	}
 	if t.kind == wholeContext {
 		return driver.CtxRecordEvent(e.Context, marker)
 	}
-	return driver.EventRecord(marker, t.stream)
+	if err := driver.EventRecord(marker, t.stream); err != nil {
+		return err
+	}
+	return refuseCapture(driver, t.stream)
+}
+
+func refuseCapturedEvent(driver *cuda.Driver, event cuda.Event) error {
+	captured, err := driver.EventIsCaptured(event)
+	if captured {
+		return ErrCapturing
+	}
+	return err
 }
 
 // refuseCapture harms no capture. For the null stream it covers all blocking streams.

@@ -42,6 +42,7 @@ const (
 	EventDestroy
 	EventRecord
 	EventQuery
+	EventElapsedTime
 	EventSynchronize
 	symbolCount
 )
@@ -94,6 +95,7 @@ var Table = [symbolCount]Spec{
 	EventDestroy:              {Name: "cuEventDestroy_v2", Params: "CUevent"},
 	EventRecord:               {Name: "cuEventRecord", Params: "CUevent, CUstream"},
 	EventQuery:                {Name: "cuEventQuery", Params: "CUevent"},
+	EventElapsedTime:          {Name: "cuEventElapsedTime_v2", Fallback: "cuEventElapsedTime", Params: "float*, CUevent, CUevent"},
 	EventSynchronize:          {Name: "cuEventSynchronize", Params: "CUevent"},
 }
 

@@ -110,6 +110,7 @@ API cuEventCreate(uint64_t *event, unsigned word) { *event = EVENT; return CHECK
 API cuEventDestroy_v2(uint64_t event) { return CHECK(event == EVENT); }
 API cuEventRecord(uint64_t event, uint64_t stream) { return CHECK(event == EVENT && stream == STREAM); }
 API cuEventQuery(uint64_t event) { return RESULT(event == EVENT ? busy() : 400); }
+API V2(cuEventElapsedTime)(float *time, uint64_t start, uint64_t end) { *time = 0; return RESULT(start != end ? 1 : start == EVENT ? 400 : 907); }
 API cuEventSynchronize(uint64_t event) { return CHECK(event == EVENT); }
 
 #ifndef OLD
