@@ -236,16 +236,20 @@ func TestFaultEndsEveryWaiter(t *testing.T) {
 		asleep := r.startWaiters(t.Context(), queue, 3) // few enough for an interrupt, which a fault never brings
 		time.Sleep(50 * time.Millisecond)
 		polled := r.startWaiters(t.Context(), queue, waiters-3)
-		for range waiters {
+		var first time.Duration
+		for i := range waiters {
 			select {
 			case err := <-asleep:
 				WantError(t, err, cuda.ErrorIllegalAddress, cuda.ErrRestartNeeded)
 			case err := <-polled:
 				WantError(t, err, cuda.ErrorIllegalAddress, cuda.ErrRestartNeeded)
 			}
+			if i == 0 {
+				first = time.Since(faultsAt)
+			}
 		}
-		t.Logf("%d waiters ended %v after the fault; threads grew by %d",
-			waiters, time.Since(faultsAt), pprof.Lookup("threadcreate").Count()-threads)
+		t.Logf("%d waiters ended from %v to %v after the fault; threads grew by %d",
+			waiters, first, time.Since(faultsAt), pprof.Lookup("threadcreate").Count()-threads)
 		WantError(t, status(t, r.manager).Err, cuda.ErrRestartNeeded)
 		for range 2 { // while it is held, and after
 			_, err := r.manager.Retain(t.Context(), 0)

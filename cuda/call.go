@@ -46,6 +46,14 @@ func get[T outValue](d *Driver, s abi.Symbol, device Device, args ...uintptr) (T
 	return value, err
 }
 
+// create makes a stream or an event. Inlined into another package, get's
+// arguments would be allocated.
+//
+//go:noinline
+func (d *Driver) create(s abi.Symbol, flags uint32) (handle uintptr, err error) {
+	return get[uintptr](d, s, noDevice, uintptr(flags))
+}
+
 // query makes a call for which "not ready" is an answer, and must not allocate.
 func (d *Driver) query(s abi.Symbol, handle uintptr) (done bool, err error) {
 	frame := abi.GetFrame()

@@ -18,7 +18,8 @@ const (
 
 // EventCreate creates an event in the current context. The caller owns it.
 func (d *Driver) EventCreate(flags EventFlags) (Event, error) {
-	return get[Event](d, abi.EventCreate, noDevice, uintptr(flags))
+	handle, err := d.create(abi.EventCreate, uint32(flags))
+	return Event(handle), err
 }
 
 // EventDestroy destroys an event, finished or not.

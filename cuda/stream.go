@@ -44,7 +44,8 @@ const (
 
 // StreamCreate creates a stream in the current context. The caller owns it.
 func (d *Driver) StreamCreate(flags StreamFlags) (Stream, error) {
-	return get[Stream](d, abi.StreamCreate, noDevice, uintptr(flags))
+	handle, err := d.create(abi.StreamCreate, uint32(flags))
+	return Stream(handle), err
 }
 
 // StreamDestroy destroys a stream. Its queued work still runs.
