@@ -19,24 +19,17 @@ import (
 // leaves the work running and the stream usable; with [ErrReleased] or
 // [ErrReset]; or with the driver's error after a fault.
 //
-// Graph captures on other streams are unharmed, and a stream that is capturing
-// gives [ErrCapturing]. The null and legacy streams work. The per-thread stream
-// is refused: record an event on it and use [Context.WaitEvent].
-//
-// With more than four waits under way on the device, a wait polls the stream
-// itself rather than an event behind the work. It may then also wait for some
-// work that was queued after the call, and no capture may begin on the stream
-// until it has returned.
+// A stream that is capturing a graph gives [ErrCapturing]. That capture is unharmed,
+// and so are those on other streams and those that begin during the wait. The null
+// and legacy streams work. The per-thread stream is refused: record an event on it
+// and use [Context.WaitEvent].
 func (c *Context) WaitStream(ctx context.Context, stream cuda.Stream) error {
 	return c.wait(ctx, wait.Stream(stream))
 }
 
 // WaitEvent is [Context.WaitStream] for the work recorded in an event, whatever
-// flags the event was made with. If the event is recorded again meanwhile, the
-// wait may follow the later recording, so do not record it on another stream.
-//
-// An event recorded during a graph capture cannot be waited for. The driver
-// invalidates that capture when asked, and offers no way to find out first.
+// flags the event was made with. Recording the event again does not affect a wait
+// that is under way. An event last recorded in a graph capture gives [ErrCapturing].
 func (c *Context) WaitEvent(ctx context.Context, event cuda.Event) error {
 	return c.wait(ctx, wait.Event(event))
 }

@@ -86,7 +86,7 @@ func (h *History) shortest(cycle int) time.Duration {
 func (h *History) cycle() int {
 	const repeatsNeeded = 3
 	best, bestMismatch := 1, h.mismatch(1)
-	for cycle := 2; cycle <= longestCycle && repeatsNeeded*cycle <= h.Len(); cycle++ {
+	for cycle := 2; bestMismatch > 0 && cycle <= longestCycle && repeatsNeeded*cycle <= h.Len(); cycle++ {
 		// A longer cycle must fit far better, or chance would find one in noise.
 		if mismatch := h.mismatch(cycle); mismatch < bestMismatch/3 {
 			best, bestMismatch = cycle, mismatch

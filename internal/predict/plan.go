@@ -110,7 +110,7 @@ func (p Plan) Shared(start, elapsed time.Duration, waiters int) time.Duration {
 	crowding := time.Duration(waiters) * stepPerWaiter
 	at := min(p.Next(elapsed).At, elapsed+longestBackstop)
 	if at < p.From { // backstop looks add up, so in a large crowd they are fewer
-		at = min(max(at, elapsed+min(8*crowding, longestGap)), p.From)
+		at = min(max(at, elapsed+min(8*crowding, longestBackstop)), p.From)
 	}
 	step := max(min(crowding, at/8), finestStep)
 	if at != p.From {
