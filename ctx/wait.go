@@ -20,16 +20,18 @@ import (
 // [ErrReset]; or with the driver's error after a fault.
 //
 // A stream that is capturing a graph gives [ErrCapturing]. That capture is unharmed,
-// and so are those on other streams and those that begin during the wait. The null
-// and legacy streams work. The per-thread stream is refused: record an event on it
-// and use [Context.WaitEvent].
+// and so are those on other streams and those that begin during the wait.
+//
+// The null and legacy streams work, but as with any use of them, a capture that begins
+// on a blocking stream at the moment of the call is invalidated. The per-thread stream
+// is refused: record an event on it and use [Context.WaitEvent].
 func (c *Context) WaitStream(ctx context.Context, stream cuda.Stream) error {
 	return c.wait(ctx, wait.Stream(stream))
 }
 
 // WaitEvent is [Context.WaitStream] for the work recorded in an event, whatever
-// flags the event was made with. Recording the event again does not affect a wait
-// that is under way. An event last recorded in a graph capture gives [ErrCapturing].
+// flags the event was made with. The wait keeps to the recording that it finds at
+// its start. An event last recorded in a graph capture gives [ErrCapturing].
 func (c *Context) WaitEvent(ctx context.Context, event cuda.Event) error {
 	return c.wait(ctx, wait.Event(event))
 }
@@ -38,9 +40,9 @@ func (c *Context) WaitEvent(ctx context.Context, event cuda.Event) error {
 // libraries' too. Before CUDA 12.5, one thread waits in the driver for all
 // callers, in the mode that the driver's flag gives.
 //
-// A capture on a blocking stream gives [ErrCapturing]. One on a non-blocking
-// stream cannot be detected, and the driver invalidates it: where other code may
-// be capturing, wait for streams instead.
+// A capture on a blocking stream gives [ErrCapturing]. One on a non-blocking stream,
+// or one that begins at the moment of the call, cannot be detected, and the driver
+// invalidates it: where other code may be capturing, wait for streams instead.
 func (c *Context) Synchronize(ctx context.Context) error { return c.wait(ctx, wait.Everything()) }
 
 func (c *Context) wait(ctx context.Context, target wait.Target) error {

@@ -4,6 +4,7 @@ package cudactx_test
 
 import (
 	"context"
+	"errors"
 	"runtime"
 	"sync/atomic"
 	"testing"
@@ -23,6 +24,14 @@ func (m machine) stream(gpu *cudactx.Context, work time.Duration) (stream cuda.S
 	}))
 	Check(m.t, m.Enqueue(stream, work))
 	return stream
+}
+
+func (m machine) event(gpu *cudactx.Context) (event cuda.Event) {
+	Check(m.t, gpu.Do(func() (err error) {
+		event, err = m.Driver().EventCreate(0)
+		return err
+	}))
+	return event
 }
 
 func (m machine) count(name string) *atomic.Int64 {
@@ -76,49 +85,98 @@ func TestCancelledSynchronizeIsNotCarriedOutLater(t *testing.T) {
 	Equal(t, "a second call reached the driver", rounds.Load() > 1, false)
 }
 
-// After long work, the first look is 100 ms away. Only an interrupt comes sooner.
-func TestLongWaitHasAnInterruptBehindIt(t *testing.T) {
-	sim := server(t, 1)
-	if _, err := sim.Driver().Func("cuLaunchHostFunc"); err != nil {
-		t.Skip("this build calls no C code, so it has no interrupts")
-	}
-	gpu := Must(sim.open().Retain(t.Context(), 0))(t)
-	interrupts := sim.count("cuLaunchHostFunc")
-	Eventually(t, "short work is noticed before that look", func() bool {
-		stream := sim.stream(gpu, 0)
-		Check(t, sim.Enqueue(stream, 300*time.Millisecond))
-		Check(t, gpu.WaitStream(t.Context(), stream))
-		before, set := gpu.Stats(), interrupts.Load()
-		Check(t, sim.Enqueue(stream, 10*time.Millisecond))
-		Check(t, gpu.WaitStream(t.Context(), stream))
-		after := gpu.Stats()
-		return interrupts.Load() > set && after.LatePredictions > before.LatePredictions && after.Asleep-before.Asleep < 90*time.Millisecond
-	})
+func TestOldDriverSynchronizesWithoutAllocating(t *testing.T) {
+	SkipUnlessAllocationsCount(t)
+	gpu := Must(simulate(t, cudatest.OldDriver(1)).open().Retain(t.Context(), 0))(t)
+	failures := 0
+	Equal(t, "allocations", testing.AllocsPerRun(100, func() {
+		if gpu.Synchronize(t.Context()) != nil {
+			failures++
+		}
+	}), 0)
+	Equal(t, "failures", failures, 0)
 }
 
-func TestWaitGoesOnWhenAnInterruptIsRefused(t *testing.T) {
+// The driver can crash when something is used just as its capture ends.
+func TestWhatIsCapturedIsNotUsed(t *testing.T) {
 	sim := server(t, 1)
 	gpu := Must(sim.open().Retain(t.Context(), 0))(t)
-	attempts := sim.count("cuLaunchHostFunc")
-	sim.Fail("cuLaunchHostFunc", 0, cuda.ErrorNotSupported)
-	stream := sim.stream(gpu, 60*time.Millisecond)
-	Check(t, gpu.WaitStream(t.Context(), stream))
-	Equal(t, "done", Must(sim.Driver().StreamQuery(stream))(t), true)
-	Equal(t, "it was asked for again", attempts.Load() > 1, false)
+	stream, event := sim.stream(gpu, 0), sim.event(gpu)
+	end := Capture(t, sim.Driver(), gpu.Handle(), stream)
+	Check(t, sim.Driver().EventRecord(event, stream))
+	records, follows := sim.count("cuEventRecord"), sim.count("cuStreamWaitEvent")
+	WantError(t, gpu.WaitStream(t.Context(), stream), cudactx.ErrCapturing)
+	WantError(t, gpu.WaitEvent(t.Context(), event), cudactx.ErrCapturing)
+	Equal(t, "uses", records.Load()+follows.Load(), 0)
+	Check(t, end())
 }
 
-func TestAbandonedInterruptsAreBounded(t *testing.T) {
-	sim := server(t, 1)
-	gpu := Must(sim.open().Retain(t.Context(), 0))(t)
-	stream, interrupts := sim.stream(gpu, time.Hour), sim.count("cuLaunchHostFunc")
-	defer sim.Finish(0)
-	for range 12 {
-		ctx, cancel := context.WithTimeout(t.Context(), 25*time.Millisecond)
-		WantError(t, gpu.WaitStream(ctx, stream), context.DeadlineExceeded)
+// A capture begins, and perhaps ends, before each pair of a wait's driver calls in turn.
+func TestCaptureAtEveryStepOfAWait(t *testing.T) {
+	const steps = 16
+	for run := range 2 * steps * steps {
+		onEvent, begins, ends := run%2 == 1, int64(run/2%steps), int64(run/2/steps)
+		if ends <= begins {
+			continue
+		}
+		sim := server(t, 1)
+		gpu := Must(sim.open(cudactx.WithMode(flags.Spin)).Retain(t.Context(), 0))(t)
+		stream, event := sim.stream(gpu, time.Hour), sim.event(gpu)
+		Check(t, sim.Driver().EventRecord(event, stream))
+		ctx, cancel := context.WithCancel(t.Context())
+		var (
+			step   atomic.Int64
+			inside atomic.Bool // the capture makes calls of its own
+			end    func() error
+		)
+		remove := sim.Intercept(func(cudatest.Call) cuda.Result {
+			if inside.Swap(true) {
+				return 0
+			}
+			defer inside.Store(false)
+			switch step.Add(1) - 1 {
+			case begins:
+				end = Capture(t, sim.Driver(), gpu.Handle(), stream)
+				Check(t, sim.Driver().EventRecord(event, stream))
+			case ends:
+				Check(t, end())
+				end = nil
+				cancel()
+			}
+			return 0
+		})
+		wait := func() error { return gpu.WaitStream(ctx, stream) }
+		if onEvent {
+			wait = func() error { return gpu.WaitEvent(ctx, event) }
+		}
+		if err := wait(); !errors.Is(err, cudactx.ErrCapturing) && !errors.Is(err, context.Canceled) {
+			t.Errorf("on an event: %v; captured from call %d to %d: %v", onEvent, begins, ends, err)
+		}
+		remove()
 		cancel()
+		if end != nil {
+			Check(t, end())
+		}
+		sim.Finish(0)
 	}
-	Equal(t, "they could hold up more than half of the hardware queues", interrupts.Load() > 4, false)
-	Equal(t, "streams besides the test's", sim.State(0).Streams-1, 1)
+}
+
+func TestRushOfWaitersLeavesBoundedEvents(t *testing.T) {
+	const waiters, kept = 1500, 1024 + 4 // for waiters, and for interrupts
+	sim := server(t, 1)
+	gpu := Must(sim.open().Retain(t.Context(), 0))(t)
+	stream, outcomes := sim.stream(gpu, time.Hour), make(chan error)
+	for range waiters {
+		go func() { outcomes <- gpu.WaitStream(t.Context(), stream) }()
+	}
+	Eventually(t, "all are waiting", func() bool { return sim.State(0).Events >= waiters })
+	sim.Finish(0)
+	for range waiters {
+		Check(t, <-outcomes)
+	}
+	if events := sim.State(0).Events; events > kept {
+		t.Errorf("%d events are left", events)
+	}
 }
 
 func TestNothingRunsBetweenWaits(t *testing.T) {

@@ -254,8 +254,10 @@ func TestWhatRuinsACapture(t *testing.T) {
 				return ErrorOf(d.EventQuery(event))
 			}, cuda.ErrorCapturedEvent, true},
 			{"ask a captured event", cuda.CaptureGlobal, func() error {
-				Check(t, d.EventRecord(event, stream))
-				Equal(t, "the event is captured", Must(d.EventIsCaptured(event))(t), true)
+				for _, event := range []cuda.Event{event, Must(d.EventCreate(cuda.EventDisableTiming))(t)} {
+					Check(t, d.EventRecord(event, stream))
+					Equal(t, "the event is captured", Must(d.EventIsCaptured(event))(t), true)
+				}
 				return nil
 			}, nil, false},
 			{"record a captured event elsewhere", cuda.CaptureRelaxed, func() error {

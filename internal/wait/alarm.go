@@ -2,6 +2,7 @@ package wait
 
 import (
 	"context"
+	"math"
 	"sync/atomic"
 	"time"
 
@@ -35,6 +36,7 @@ type alarm struct {
 // setAlarm may fail, since looks do the same job at more cost. It needs Engine.run.
 func (w *waiter) setAlarm() {
 	e := w.engine
+	w.alarmAfter = 2 * w.span.Busy
 	for i := range e.alarms {
 		a := &e.alarms[i]
 		if !a.taken.CompareAndSwap(false, true) {
@@ -44,7 +46,8 @@ func (w *waiter) setAlarm() {
 			a.taken.Store(false)
 			continue
 		}
-		if w.askedForAlarm = true; a.placeBehind(e, w.marker) == nil {
+		w.alarmAfter = math.MaxInt64 // a refusal would only be repeated
+		if a.placeBehind(e, w.marker) == nil {
 			w.alarm = a
 		} else {
 			a.taken.Store(false)

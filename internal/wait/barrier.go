@@ -2,73 +2,74 @@ package wait
 
 import (
 	"context"
+	"slices"
 	"sync"
-
-	"github.com/cudactx/cudactx/internal/timer"
 )
 
 // barrier waits for a whole context on drivers that cannot record one in an
 // event. One thread calls cuCtxSynchronize, once for all who asked before the
 // call began.
 type barrier struct {
-	mu      sync.Mutex
-	running bool
-	next    *round
+	engine *Engine
+	serve  func() // serveAll, bound once so that starting it does not allocate
+
+	mu            sync.Mutex
+	running       bool
+	current, next []*waiter
 }
 
-type round struct {
-	waiters int // guarded by barrier.mu
-	ended   chan struct{}
-	err     error
-}
+func (b *barrier) init(e *Engine) { b.engine, b.serve = e, b.serveAll }
 
-func (e *Engine) synchronize(ctx context.Context, stop <-chan struct{}) error {
-	start := timer.Now()
-	defer func() { e.Counters.add(Stats{Waits: 1, Asleep: timer.Now() - start}) }()
-
-	b := &e.barrier
+func (b *barrier) await(ctx context.Context, stop <-chan struct{}, w *waiter) error {
+	defer func() { w.asleep = w.elapsed() }()
 	b.mu.Lock()
-	if b.next == nil {
-		b.next = &round{ended: make(chan struct{})}
-	}
-	r := b.next
-	r.waiters++
+	b.next = append(b.next, w)
 	if !b.running {
 		b.running = true
-		e.helpers.Go(e.runRounds)
+		b.engine.helpers.Add(1)
+		go b.serve()
 	}
 	b.mu.Unlock()
 
 	select {
-	case <-r.ended:
-		return r.err
+	case err := <-w.returned:
+		return err
 	case <-ctx.Done():
 	case <-stop:
 	}
 	b.mu.Lock()
-	if r.waiters--; r.waiters == 0 && b.next == r {
-		b.next = nil // it could ruin a capture that begins after we have left
+	defer b.mu.Unlock()
+	if len(w.returned) > 0 {
+		return <-w.returned
 	}
-	b.mu.Unlock()
+	// A call made for nobody could ruin a capture that begins after we have left.
+	isLeaving := func(other *waiter) bool { return other == w }
+	b.current, b.next = slices.DeleteFunc(b.current, isLeaving), slices.DeleteFunc(b.next, isLeaving)
 	return interrupted(ctx, stop)
 }
 
-func (e *Engine) runRounds() {
-	b := &e.barrier
-	for {
-		b.mu.Lock()
-		r := b.next
-		b.next, b.running = nil, r != nil
-		b.mu.Unlock()
-		if r == nil {
-			return
-		}
-		r.err = e.run(func() error {
+func (b *barrier) serveAll() {
+	e := b.engine
+	defer e.helpers.Done()
+	for err := error(nil); b.nextRound(err); {
+		err = e.run(func() error {
 			if err := refuseCapture(e.Driver, 0); err != nil {
 				return err
 			}
 			return e.Driver.CtxSynchronize()
 		})
-		close(r.ended)
 	}
+}
+
+// nextRound ends the current round with err, and reports whether there is another.
+func (b *barrier) nextRound(err error) bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	for _, w := range b.current {
+		w.returned <- err
+	}
+	clear(b.current)
+	b.current, b.next = b.next, b.current[:0]
+	b.running = len(b.current) > 0
+	return b.running
 }

@@ -131,6 +131,9 @@ func (c *crowd) sleep() bool {
 	c.admit()
 	if len(c.members) == 0 {
 		c.handBackAll()
+		if cap(c.members) > mostIdle {
+			c.members, c.arrivals, c.leavers = nil, nil, nil
+		}
 		c.running = false
 		c.mu.Unlock()
 		return false

@@ -43,6 +43,9 @@ func (s Style) polls() bool { return s == Spin || s == Yield }
 // wake-ups save more CPU than their lateness is worth.
 const fewWaiters = 4
 
+// mostIdle bounds what is kept for reuse after a rush of waiters.
+const mostIdle = 1024
+
 // Config is what an engine needs. The context must stay retained until Close
 // has returned.
 type Config struct {
@@ -84,6 +87,7 @@ func New(config Config) *Engine {
 	e.canRecordContext = err == nil
 	e.launchHostFunc, _ = e.Driver.Func("cuLaunchHostFunc")
 	e.crowd.init(e)
+	e.barrier.init(e)
 	return e
 }
 
@@ -99,9 +103,6 @@ func (e *Engine) Wait(ctx context.Context, stop <-chan struct{}, target Target, 
 	}
 	if target == Stream(cuda.StreamPerThread) {
 		return ErrPerThread
-	}
-	if target.kind == wholeContext && !e.canRecordContext {
-		return e.synchronize(ctx, stop)
 	}
 	e.waiting.Add(1)
 	defer e.waiting.Add(-1)

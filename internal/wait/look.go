@@ -15,6 +15,9 @@ func (w *waiter) firstLook() (err error) {
 	if err = e.mark(w.marker, w.target); err == nil {
 		err = w.look()
 	}
+	if w.target.kind == wholeContext {
+		return err
+	}
 	return blameCapture(err)
 }
 
@@ -27,7 +30,7 @@ func (w *waiter) look() error {
 		w.next = predict.Look{At: elapsed}
 		return nil
 	}
-	if !w.askedForAlarm && w.plan().WantsAlarm(elapsed) && !w.engine.crowded() {
+	if elapsed >= w.alarmAfter && w.plan().WantsAlarm(elapsed) && !w.engine.crowded() {
 		w.setAlarm()
 	}
 	w.next = w.plan().Next(elapsed)

@@ -31,6 +31,7 @@ func (r *relay) follow(event cuda.Event, fn func(cuda.Stream) error) error {
 	// it without harm. The stream is then of no more use.
 	if err := refuseCapture(r.driver, r.stream); err != nil {
 		r.destroy()
+		_ = r.clear() // at once, before another stream takes its room
 		return err
 	}
 	return fn(r.stream)

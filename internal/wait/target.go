@@ -40,14 +40,18 @@ const markerFlags = cuda.EventDisableTiming
 //
 // Captures are asked about first, since the driver can crash when a stream or event
 // is used just as its capture ends. They are asked about again afterwards, since one
-// may have begun in between: recording does it no harm, but querying the marker would.
+// may have begun in between, and querying the marker would ruin it. Recording on the
+// null stream or the whole context already has, which nothing can prevent.
 func (e *Engine) mark(marker cuda.Event, t Target) error {
 	driver := e.Driver
 	if t.kind == oneEvent {
 		if err := refuseCapturedEvent(driver, t.event); err != nil {
 			return err
 		}
-		return e.relay.follow(t.event, func(relay cuda.Stream) error { return driver.EventRecord(marker, relay) })
+		if err := e.relay.follow(t.event, func(relay cuda.Stream) error { return driver.EventRecord(marker, relay) }); err != nil {
+			return err
+		}
+		return refuseCapturedEvent(driver, t.event)
 	}
 	if err := refuseCapture(driver, t.stream); err != nil {
 		return err

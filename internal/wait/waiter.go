@@ -16,7 +16,7 @@ type waiter struct {
 	progress
 	engine   *Engine
 	marker   cuda.Event  // stands in for the target
-	returned chan error  // from the crowd
+	returned chan error  // from the crowd or the barrier
 	leaving  atomic.Bool // asks the crowd to hand it back
 }
 
@@ -32,8 +32,8 @@ type progress struct {
 	done   bool
 	seat   *seat
 	alarm  *alarm
-	// askedForAlarm keeps a refusal from being asked for again at every look.
-	askedForAlarm bool
+	// alarmAfter keeps an alarm from being tried for at every look.
+	alarmAfter time.Duration
 }
 
 func (e *Engine) newWaiter(target Target, style Style) *waiter {
@@ -56,6 +56,9 @@ func (w *waiter) plan() predict.Plan {
 }
 
 func (w *waiter) wait(ctx context.Context, stop <-chan struct{}) error {
+	if w.target.kind == wholeContext && !w.engine.canRecordContext {
+		return w.engine.barrier.await(ctx, stop, w)
+	}
 	err := w.engine.runInTurn(w.firstLook)
 	for err == nil && !w.done {
 		if err = interrupted(ctx, stop); err != nil {
@@ -91,9 +94,8 @@ func (e *Engine) retire(w *waiter, err error) {
 		w.alarm.taken.Store(false)
 	}
 
-	const mostIdle = 1024
 	e.mu.Lock()
-	if err == nil {
+	if w.done && err == nil {
 		e.memory.remember(w.target, w.span)
 	}
 	surplus := len(e.idle) >= mostIdle
