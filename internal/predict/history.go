@@ -16,7 +16,7 @@ type Span struct{ Busy, Done time.Duration }
 // wait. The zero value means that nothing is known.
 type Window struct {
 	From, To time.Duration
-	// Steady means that no remembered wait at this point of the cycle ended much sooner.
+	// Steady means that the work varies little, and is not remembered to have ended much sooner.
 	Steady bool
 }
 
@@ -70,16 +70,22 @@ func (h *History) Expect() Window {
 	// follow work that drifts.
 	padding := (to-from)/2 + to/4096 + 2*time.Microsecond
 	from, to = max(from-padding, 0), to+padding
-	return Window{From: from, To: to, Steady: n == samples && h.shortest(cycle) >= to-to/4}
+	short := to - to/4
+	return Window{From: from, To: to, Steady: n == samples && done[0] >= short && !h.fellBelow(short, cycle)}
 }
 
-// shortest is the least that a remembered wait took, at the cycle's next point.
-func (h *History) shortest(cycle int) time.Duration {
-	shortest := h.ago(cycle).Done
-	for n := 2 * cycle; n <= h.Len(); n += cycle {
-		shortest = min(shortest, h.ago(n).Done)
+// fellBelow reports whether a wait shorter than length came after a longer one, at
+// the cycle's next point. Work that has only grown has never ended early.
+func (h *History) fellBelow(length time.Duration, cycle int) bool {
+	laterWasShort := false
+	for n := cycle; n <= h.Len(); n += cycle {
+		if h.ago(n).Done < length {
+			laterWasShort = true
+		} else if laterWasShort {
+			return true
+		}
 	}
-	return shortest
+	return false
 }
 
 // cycle finds the length of a repeating pattern, or returns 1.

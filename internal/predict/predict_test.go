@@ -146,6 +146,19 @@ func TestLooksThinOutOnlyWhileNothingEndsEarly(t *testing.T) {
 	}
 }
 
+func TestWorkIsSoonSteadyAfterItsLengthChanges(t *testing.T) {
+	for _, before := range []time.Duration{ms, 6 * ms, 40 * ms} {
+		h := &host{oversleep: typical}
+		h.replay(0, steady(before))
+		for range samples + 2 {
+			h.wait(11 * ms)
+		}
+		if !h.history.Expect().Steady {
+			t.Errorf("not steady after %v", before)
+		}
+	}
+}
+
 func TestLooksAreNeverFarApart(t *testing.T) {
 	random := rand.New(rand.NewPCG(4, 4))
 	upTo := func(limit time.Duration) time.Duration {
