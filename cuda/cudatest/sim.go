@@ -20,7 +20,7 @@ import (
 )
 
 // Sim is one process's view of a simulated machine. It is safe for concurrent
-// use, runs no goroutine and needs no closing.
+// use, keeps no goroutine and needs no closing.
 type Sim struct {
 	driver     *cuda.Driver
 	version    cuda.Version
