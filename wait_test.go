@@ -11,6 +11,7 @@ import (
 	cudactx "github.com/cudactx/cudactx/ctx"
 	"github.com/cudactx/cudactx/cuda"
 	"github.com/cudactx/cudactx/flags"
+	"github.com/cudactx/cudactx/internal/kernel"
 	. "github.com/cudactx/cudactx/internal/testbed"
 )
 
@@ -260,6 +261,15 @@ func TestFaultEndsEveryWaiter(t *testing.T) {
 	})
 }
 
+// step returns a function that launches a kernel and waits for it.
+func (r *rig) step(queue *kernel.Queue, length time.Duration, wait waitFunc) func() {
+	return func() {
+		if err := r.Do(func() error { return queue.Busy(length) }); err != nil || wait(r.t.Context()) != nil {
+			r.t.Fatal("the step failed")
+		}
+	}
+}
+
 func TestHotPathsDoNotAllocate(t *testing.T) {
 	SkipUnlessAllocationsCount(t)
 	OnBoth(t, func(t *testing.T, driver *cuda.Driver) {
@@ -268,11 +278,7 @@ func TestHotPathsDoNotAllocate(t *testing.T) {
 		for _, mode := range waitModes {
 			Check(t, r.SetMode(mode))
 			for name, wait := range r.waits(queue) {
-				step := func() {
-					if err := r.Do(func() error { return queue.Busy(200 * time.Microsecond) }); err != nil || wait(t.Context()) != nil {
-						t.Fatal("the step failed")
-					}
-				}
+				step := r.step(queue, 200*time.Microsecond, wait)
 				Equal(t, "allocations in Do and a "+mode.String()+" "+name+" wait", testing.AllocsPerRun(50, step), 0)
 			}
 		}
@@ -285,11 +291,7 @@ func TestLongWaitsDoNotAllocate(t *testing.T) {
 	r := newRig(t, GPU(t), flags.Adaptive)
 	queue := r.queue()
 	for name, wait := range r.waits(queue) {
-		step := func() {
-			if err := r.Do(func() error { return queue.Busy(30 * time.Millisecond) }); err != nil || wait(t.Context()) != nil {
-				t.Fatal("the step failed")
-			}
-		}
+		step := r.step(queue, 30*time.Millisecond, wait)
 		for range 4 {
 			step()
 		}

@@ -39,7 +39,8 @@ func (d *Driver) EventQuery(event Event) (done bool, err error) {
 }
 
 // EventIsCaptured reports whether the event was last recorded in a graph capture
-// that has not ended. Unlike a query, it does not harm that capture.
+// that has not ended. Unlike a query, it does not harm that capture; NVIDIA
+// does not document this, and it was measured on driver 580.
 func (d *Driver) EventIsCaptured(event Event) (bool, error) {
 	// The driver has no call for this, but refuses to time such an event.
 	frame := abi.GetFrame()

@@ -56,6 +56,14 @@ func gpuRig(b *testing.B) *rig {
 	return Must(newRig(manager, Must(manager.Retain(b.Context(), 0))(b)))(b)
 }
 
+func measure(b *testing.B, trial bench.Trial, ways []bench.Way) (results []resultReport) {
+	b.Helper()
+	for _, result := range Must(trial.Run(b.Context(), ways))(b) {
+		results = append(results, describeResult(trial, result))
+	}
+	return results
+}
+
 // BenchmarkTargets prints the rows of the table in docs/performance.md. Every
 // target is relative to the driver in the same run. Use -benchtime 1x.
 func BenchmarkTargets(b *testing.B) {
@@ -85,10 +93,7 @@ func BenchmarkTargets(b *testing.B) {
 			trial := row.trial
 			trial.Workload, trial.NewLane = Must(bench.ParseWorkload(row.workload))(b), r.newLane
 			trial.Streams, trial.Time = max(trial.Streams, 1), max(trial.Time, time.Second)
-			var results []resultReport
-			for _, result := range Must(trial.Run(b.Context(), ways))(b) {
-				results = append(results, describeResult(trial, result))
-			}
+			results := measure(b, trial, ways)
 			c := contest{results[0], results[1], results[2], results[3]}
 			b.ReportMetric(0, "ns/op")
 			b.ReportMetric(c.adaptive.MedianLate/c.block.MedianLate, "late/block")

@@ -102,10 +102,7 @@ func BenchmarkKinds(b *testing.B) {
 				{Name: "context", Prepare: prepare, Wait: func(ctx context.Context, _ cuda.Stream) error { return r.gpu.Synchronize(ctx) }},
 			}
 			trial := bench.Trial{Workload: Must(bench.ParseWorkload(row.workload))(b), Streams: row.streams, Time: time.Second / 2, NewLane: r.newLane}
-			var results []resultReport
-			for _, result := range Must(trial.Run(b.Context(), ways))(b) {
-				results = append(results, describeResult(trial, result))
-			}
+			results := measure(b, trial, ways)
 			b.ReportMetric(0, "ns/op")
 			b.ReportMetric(results[2].MedianLate/results[0].MedianLate, "event/stream")
 			b.Logf("| %s |", cells(results))

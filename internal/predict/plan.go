@@ -122,8 +122,12 @@ func (p Plan) Shared(start, elapsed time.Duration, waiters int) time.Duration {
 
 // WantsAlarm reports whether the wait is long enough for an interrupt to pay.
 func (p Plan) WantsAlarm(elapsed time.Duration) bool {
-	if p.Steady && elapsed <= p.To+p.To/4 {
-		return !p.Alarmed && p.To >= steadyAlarmWorthwhile
+	switch {
+	case p.Alarmed:
+		return false
+	case p.Steady && elapsed <= p.To+p.To/4:
+		return p.To >= steadyAlarmWorthwhile
+	default:
+		return max(p.To, elapsed) >= alarmWorthwhile
 	}
-	return !p.Alarmed && max(p.To, elapsed) >= alarmWorthwhile
 }

@@ -11,24 +11,19 @@ import (
 // call began.
 type barrier struct {
 	engine *Engine
-	serve  func() // serveAll, bound once so that starting it does not allocate
 
 	mu            sync.Mutex
-	running       bool
+	helper        helper
 	current, next []*waiter
 }
 
-func (b *barrier) init(e *Engine) { b.engine, b.serve = e, b.serveAll }
+func (b *barrier) init(e *Engine) { b.engine, b.helper = e, newHelper(&e.helpers, b.serveAll) }
 
 func (b *barrier) await(ctx context.Context, stop <-chan struct{}, w *waiter) error {
 	defer func() { w.asleep = w.elapsed() }()
 	b.mu.Lock()
 	b.next = append(b.next, w)
-	if !b.running {
-		b.running = true
-		b.engine.helpers.Add(1)
-		go b.serve()
-	}
+	b.helper.start()
 	b.mu.Unlock()
 
 	select {
@@ -50,7 +45,6 @@ func (b *barrier) await(ctx context.Context, stop <-chan struct{}, w *waiter) er
 
 func (b *barrier) serveAll() {
 	e := b.engine
-	defer e.helpers.Done()
 	for err := error(nil); b.nextRound(err); {
 		err = e.run(func() error {
 			if err := refuseCapture(e.Driver, 0); err != nil {
@@ -70,6 +64,6 @@ func (b *barrier) nextRound(err error) bool {
 	}
 	clear(b.current)
 	b.current, b.next = b.next, b.current[:0]
-	b.running = len(b.current) > 0
-	return b.running
+	b.helper.running = len(b.current) > 0
+	return b.helper.running
 }

@@ -11,18 +11,17 @@ import (
 	"github.com/cudactx/cudactx/internal/timer"
 )
 
-// longestRelay is how long waiters may take to wake each other, before the rest
+// longestHandBack is how long waiters may take to wake each other, before the rest
 // are woken at once.
-const longestRelay = 250 * time.Microsecond
+const longestHandBack = 250 * time.Microsecond
 
 // crowd is one goroutine that looks for all the waiters without a seat. It runs
 // only while there are any.
 type crowd struct {
 	engine *Engine
-	serve  func() // serveAll, bound once so that starting it does not allocate
 
 	mu       sync.Mutex
-	running  bool
+	helper   helper
 	arrivals []member
 	leavers  []member // see handBackNext
 	timer    timer.Timer
@@ -37,7 +36,7 @@ type member struct {
 	err error
 }
 
-func (c *crowd) init(e *Engine) { c.engine, c.serve = e, c.serveAll }
+func (c *crowd) init(e *Engine) { c.engine, c.helper = e, newHelper(&e.helpers, c.serveAll) }
 
 func (c *crowd) close() {
 	if c.timer != nil {
@@ -54,11 +53,7 @@ func (c *crowd) await(ctx context.Context, stop <-chan struct{}, w *waiter) (err
 	c.mu.Lock()
 	c.arrivals = append(c.arrivals, arrival)
 	c.wakeBy(arrival.due)
-	if !c.running {
-		c.running = true
-		c.engine.helpers.Add(1)
-		go c.serve()
-	}
+	c.helper.start()
 	c.mu.Unlock()
 
 	select {
@@ -118,7 +113,6 @@ func (c *crowd) due(w *waiter) time.Duration {
 }
 
 func (c *crowd) serveAll() {
-	defer c.engine.helpers.Done()
 	for c.sleep() {
 		c.sweep()
 	}
@@ -134,14 +128,14 @@ func (c *crowd) sleep() bool {
 		if cap(c.members) > mostIdle {
 			c.members, c.arrivals, c.leavers = nil, nil, nil
 		}
-		c.running = false
+		c.helper.running = false
 		c.mu.Unlock()
 		return false
 	}
 	due := time.Duration(math.MaxInt64)
 	if len(c.leavers) > 0 {
 		c.handBackNext()
-		due = timer.Now() + longestRelay
+		due = timer.Now() + longestHandBack
 	}
 	for _, m := range c.members {
 		if due = min(due, m.due); m.leaving.Load() {
