@@ -12,7 +12,7 @@ import (
 	"github.com/cudactx/cudactx/cuda"
 	"github.com/cudactx/cudactx/cuda/cudatest"
 	"github.com/cudactx/cudactx/flags"
-	"github.com/cudactx/cudactx/internal/kernel"
+	"github.com/cudactx/cudactx/internal/bench/kernel"
 	. "github.com/cudactx/cudactx/internal/testbed"
 	"github.com/cudactx/cudactx/internal/testbed/fixture"
 )

@@ -14,7 +14,7 @@ import (
 	cudactx "github.com/cudactx/cudactx/ctx"
 	"github.com/cudactx/cudactx/cuda"
 	"github.com/cudactx/cudactx/flags"
-	"github.com/cudactx/cudactx/internal/kernel"
+	"github.com/cudactx/cudactx/internal/bench/kernel"
 	. "github.com/cudactx/cudactx/internal/testbed"
 	"github.com/cudactx/cudactx/internal/testbed/fixture"
 )

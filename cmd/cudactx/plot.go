@@ -7,7 +7,7 @@ import (
 
 	"github.com/cudactx/cudactx/flags"
 	"github.com/cudactx/cudactx/internal/bench"
-	"github.com/cudactx/cudactx/internal/svg"
+	"github.com/cudactx/cudactx/internal/bench/svg"
 )
 
 var modeColours = map[flags.Mode]string{

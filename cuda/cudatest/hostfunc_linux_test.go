@@ -8,7 +8,7 @@ import (
 	"github.com/ebitengine/purego"
 
 	"github.com/cudactx/cudactx/cuda"
-	"github.com/cudactx/cudactx/internal/kernel"
+	"github.com/cudactx/cudactx/internal/bench/kernel"
 	. "github.com/cudactx/cudactx/internal/testbed"
 )
 

@@ -7,7 +7,7 @@ import (
 	"github.com/cudactx/cudactx/cuda/internal/abi"
 )
 
-// The simulator knows the measuring kernels of internal/kernel by name, and
+// The simulator knows the measuring kernels of internal/bench/kernel by name, and
 // no others.
 const (
 	busyKernel uintptr = iota + 1

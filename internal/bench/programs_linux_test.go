@@ -17,7 +17,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/cudactx/cudactx/cuda"
-	"github.com/cudactx/cudactx/internal/kernel"
+	"github.com/cudactx/cudactx/internal/bench/kernel"
 	. "github.com/cudactx/cudactx/internal/testbed"
 )
 

@@ -6,7 +6,7 @@ import (
 
 	cudactx "github.com/cudactx/cudactx/ctx"
 	"github.com/cudactx/cudactx/cuda"
-	"github.com/cudactx/cudactx/internal/kernel"
+	"github.com/cudactx/cudactx/internal/bench/kernel"
 )
 
 // Rig is a context with the measuring kernel loaded. The kernel goes when the

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"math"
 
-	"github.com/cudactx/cudactx/internal/svg"
+	"github.com/cudactx/cudactx/internal/bench/svg"
 )
 
 // Speeds is how a program did in each setup, in percent: its speed as a share of the

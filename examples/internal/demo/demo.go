@@ -12,7 +12,7 @@ import (
 	cudactx "github.com/cudactx/cudactx/ctx"
 	"github.com/cudactx/cudactx/cuda"
 	"github.com/cudactx/cudactx/cuda/cudatest"
-	"github.com/cudactx/cudactx/internal/kernel"
+	"github.com/cudactx/cudactx/internal/bench/kernel"
 )
 
 // Open is cudactx.Open, but uses two simulated GPUs on a machine that has none. A
