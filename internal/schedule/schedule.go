@@ -97,9 +97,9 @@ func (w *Wait) Busy(at time.Duration) {
 // side does not count as waited, so it does not thin out the guard queries.
 func (w *Wait) Pause() { w.paused = true }
 
-// Resume asks for a query at once, if the wait was paused. A new wait with a short
-// deadline would otherwise time out on work that has finished.
-func (w *Wait) Resume() { w.resumed = w.paused }
+// Resume asks for a query at once. A new wait with a short deadline would otherwise
+// time out on work that has finished since the last query.
+func (w *Wait) Resume() { w.resumed = true }
 
 // Queried reports whether Busy has been called, since the wait began or was resumed.
 func (w *Wait) Queried() bool { return w.queried && !w.resumed }
