@@ -12,24 +12,26 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/cudactx/cudactx/cuda"
 	"github.com/cudactx/cudactx/internal/bench"
-	"github.com/cudactx/cudactx/internal/shim"
-	"github.com/cudactx/cudactx/internal/shim/control"
+	"github.com/cudactx/cudactx/internal/launch"
 )
 
 // benchProgram is "bench -- PROGRAM". It reports the turns that were completed.
 func (c *benchCommand) benchProgram(ctx context.Context, in *invocation) error {
-	if !shim.Supported {
-		return shim.ErrUnsupported
-	}
-	driver, err := in.reportDriver()
+	driver, err := launch.FindDriver()
 	if err != nil {
 		return err
 	}
-	if control.In(driver) != nil {
+	loaded, err := cuda.LoadLibrary(driver.Path)
+	if err != nil {
+		return err
+	}
+	in.report.Driver = describeDriver(loaded)
+	if driver.Shim != nil {
 		return usageErrorf("under \"cudactx run\" no program is untouched; start bench without it")
 	}
-	program := bench.Program{Words: in.operands, Environ: without(os.Environ(), syncVariable), DriverPath: driver.Path()}
+	program := bench.Program{Words: in.operands, Environ: launch.EnvironWithoutPolicy(), DriverPath: driver.Path}
 	turns, err := c.takeTurns(ctx, in, program)
 	if len(turns) == 0 {
 		return err

@@ -10,6 +10,7 @@ import (
 	cudactx "github.com/cudactx/cudactx/ctx"
 	"github.com/cudactx/cudactx/cuda"
 	"github.com/cudactx/cudactx/flags"
+	"github.com/cudactx/cudactx/internal/launch"
 )
 
 // findDevices returns the ordinals that --device picks, of which there must be some.
@@ -22,18 +23,8 @@ func findDevices(manager *cudactx.Manager, selector string) ([]int, error) {
 	parsed, _ := flags.ParseSelector(selector)
 	rule, _ := flags.Policy{}.WithRule(parsed, flags.Keep)
 	statuses, _ := manager.Status()
-	advice := cmp.Or(strings.Join(rule.Warnings(selectable(statuses)), "; "), `"cudactx info" lists them`)
+	advice := cmp.Or(strings.Join(rule.Warnings(launch.Selectable(statuses)), "; "), `"cudactx info" lists them`)
 	return nil, usageErrorf("--device %q picks no device; %s", selector, advice)
-}
-
-// selectable returns the devices as selectors see them.
-func selectable(statuses []cudactx.Status) (devices []flags.Device) {
-	for _, s := range statuses {
-		devices = append(devices, flags.Device{
-			Ordinal: s.Ordinal, Name: s.Name, UUID: s.UUID, PCIAddress: s.PCIAddress, Integrated: s.Integrated,
-		})
-	}
-	return devices
 }
 
 // statuses is the manager's Status, with MPS filled in for an old driver.

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	cudactx "github.com/cudactx/cudactx/ctx"
+	"github.com/cudactx/cudactx/internal/launch"
 )
 
 const perProcessNote = "Modes belong to a process. This shows what a program with this policy would get;\n" +
@@ -42,7 +43,7 @@ func (in *invocation) describe(manager *cudactx.Manager, all, shown []cudactx.St
 	for _, s := range shown {
 		r.Devices, errs = append(r.Devices, describeDevice(s)), append(errs, s.Err)
 	}
-	r.Warnings = slices.Concat(r.Policy.Warnings(selectable(all)), warnings(shown, r.CPUQuota), oddQueuesWarning(), r.Warnings)
+	r.Warnings = slices.Concat(r.Policy.Warnings(launch.Selectable(all)), warnings(shown, r.CPUQuota), oddQueuesWarning(), r.Warnings)
 	return errors.Join(errs...)
 }
 

@@ -13,6 +13,7 @@ import (
 	cudactx "github.com/cudactx/cudactx/ctx"
 	"github.com/cudactx/cudactx/cuda"
 	"github.com/cudactx/cudactx/flags"
+	"github.com/cudactx/cudactx/internal/launch"
 )
 
 const simulatedLabel = "SIMULATED: no GPU was used, and no figure here is a GPU's"
@@ -42,6 +43,15 @@ func countFlag(count *int) func(string) error {
 	}
 }
 
+// syncFlag reads --sync. If that is repeated, the later policy wins on the devices that it covers.
+func syncFlag(policy *flags.Policy) func(string) error {
+	return func(text string) error {
+		later, err := flags.Parse(text)
+		*policy = launch.Override(*policy, later)
+		return err
+	}
+}
+
 // positiveDuration is a flag that refuses 0 and less.
 type positiveDuration time.Duration
 
@@ -64,7 +74,7 @@ type policyFlags struct {
 
 func (p *policyFlags) declare(set *flag.FlagSet) {
 	p.timeout = positiveDuration(30 * time.Second)
-	set.Var(&p.policy, "sync", "the program's `POLICY`, such as \"adaptive\" or \"block,0=spin\";\nCUDACTX_SYNC beats it, as it would in the program")
+	set.Func("sync", "the program's `POLICY`, such as \"adaptive\" or \"block,0=spin\";\nCUDACTX_SYNC beats it, as it would in the program", syncFlag(&p.policy))
 	set.Var(&p.timeout, "timeout", "give up after this `DURATION`")
 }
 
@@ -82,11 +92,16 @@ func (in *invocation) reportDriver() (*cuda.Driver, error) {
 	if err != nil {
 		return nil, err
 	}
-	in.report.Driver = &driverReport{Path: driver.Path()}
-	if version, err := driver.Version(); err == nil {
-		in.report.Driver.Version = version.String()
-	}
+	in.report.Driver = describeDriver(driver)
 	return driver, nil
+}
+
+func describeDriver(driver *cuda.Driver) *driverReport {
+	described := &driverReport{Path: driver.Path()}
+	if version, err := driver.Version(); err == nil {
+		described.Version = version.String()
+	}
+	return described
 }
 
 func (in *invocation) loadDriver() (*cuda.Driver, error) {

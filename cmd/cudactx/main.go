@@ -128,6 +128,9 @@ func (w world) parse(set *flag.FlagSet, args []string, operands, summary string)
 	afterDashes := set.NArg() < len(args) && args[len(args)-set.NArg()-1] == "--"
 	if err == nil && set.NArg() > 0 && operands != programOperands && (operands == "" || !afterDashes) {
 		err = fmt.Errorf("unexpected argument %q", set.Arg(0))
+		if operands != "" {
+			err = fmt.Errorf("%w; to measure a program, put -- before it", err)
+		}
 	}
 	if err != nil {
 		printError(w.stderr, fmt.Errorf("%w\nsee \"cudactx %s --help\"", err, set.Name()))

@@ -5,124 +5,98 @@ import (
 	"errors"
 	"flag"
 	"fmt"
-	"io"
 	"os"
+	"runtime"
+	"slices"
 	"strings"
-	"time"
 
-	cudactx "github.com/cudactx/cudactx/ctx"
 	"github.com/cudactx/cudactx/cuda"
 	"github.com/cudactx/cudactx/flags"
-	"github.com/cudactx/cudactx/internal/shim"
-	"github.com/cudactx/cudactx/internal/shim/control"
+	"github.com/cudactx/cudactx/internal/launch"
 )
 
 const (
 	runSummary = "Becomes the program, with a stand-in for the driver library in front of the real one.\n" +
-		"That gives every CUDA context its device's mode, and under block and adaptive does the\n" +
-		"program's waiting for it. Child processes inherit it."
+		"That gives every CUDA context its device's mode, and under block and adaptive makes the\n" +
+		"program's waits sleep. Child processes inherit it. Where that cannot be done, one line\n" +
+		"says why, and the program runs untouched."
 	programOperands = "-- PROGRAM [ARG...]"
-	syncVariable    = "CUDACTX_SYNC"
-
-	// selectorTimeout is for starting the driver, which takes long with many cold GPUs.
-	selectorTimeout = 2 * time.Minute
+	syncVariable    = launch.SyncVariable
 )
+
+// A program must be started from the first thread, so main stays on that. The other
+// subcommands leave it.
+func init() { runtime.LockOSThread() }
 
 // runProgram is the subcommand "run". It returns only if the program does not start.
 func runProgram(ctx context.Context, w world, args []string) exitCode {
-	var policy flags.Policy
-	var settings shim.Settings
+	options := launch.Options{Warn: func(warning string) { fmt.Fprintln(w.stderr, "cudactx: warning:", plain(warning)) }}
 	set := flag.NewFlagSet("run", flag.ContinueOnError)
-	set.Var(&policy, "sync", "the `POLICY`, such as \"block\" or \"adaptive,0=spin\"; "+syncVariable+" beats it,\nand without either it is adaptive")
-	set.BoolVar(&settings.Report, "report", false, "have each process that used CUDA print its waits when it exits")
+	set.Func("sync", "the `POLICY`, such as \"block\" or \"adaptive,0=spin\"; "+syncVariable+" beats it,\nand without either it is adaptive", syncFlag(&options.Policy))
+	set.BoolVar(&options.Report, "report", false, "have each process that used CUDA print its waits when it exits")
+	strict := set.Bool("strict", false, "fail, rather than run the program untouched")
 	if code, goOn := w.parse(set, args, programOperands, runSummary); !goOn {
 		return code
 	}
-	if set.NArg() == 0 {
-		printError(w.stderr, errors.New("name a program, as in: cudactx run -- python train.py"))
+	words := set.Args()
+	if err := checkProgram(args[:len(args)-len(words)], words); err != nil {
+		printError(w.stderr, err)
 		return exitUsage
 	}
 
-	inherited := openDescriptors()
-	environ, err := shimEnviron(ctx, policy, &settings, w.stderr)
-	if errors.Is(err, cuda.ErrNoDriver) || errors.Is(err, cuda.ErrNoDevice) {
-		printError(w.stderr, fmt.Errorf("no CUDA driver or GPU here (\"cudactx info\" says why), so %q runs untouched", set.Arg(0)))
+	process := launch.ThisProcess()
+	environ, err := options.Environ(ctx)
+	if err != nil {
+		if *strict || kindOf(err) == kindUsage {
+			printError(w.stderr, err)
+			return kindOf(err).exitCode()
+		}
+		printError(w.stderr, fmt.Errorf("%q runs untouched: %s", words[0], whyNoShim(err)))
 		environ = os.Environ()
-	} else if err != nil {
-		printError(w.stderr, err)
-		return kindOf(err).exitCode()
 	}
-	code, err := become(set.Args(), environ, inherited)
+	err = process.Become(words, environ)
 	printError(w.stderr, err)
-	return code
+	if errors.Is(err, launch.ErrNotFound) {
+		return exitNotFound
+	}
+	return exitCannotRun
 }
 
-// shimEnviron completes the settings, and returns the environment that puts them in force.
-func shimEnviron(ctx context.Context, ofFlag flags.Policy, settings *shim.Settings, warnings io.Writer) ([]string, error) {
-	if !shim.Supported {
-		return nil, shim.ErrUnsupported
+// whyNoShim puts an error of the launcher on one line, since it goes into every job's log.
+func whyNoShim(err error) string {
+	if errors.Is(err, cuda.ErrNoDriver) || errors.Is(err, cuda.ErrNoDevice) {
+		return `no CUDA driver or GPU here ("cudactx info" says why)`
 	}
-	policy, err := flags.Parse(os.Getenv(syncVariable))
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", syncVariable, err)
+	var lines []string
+	for line := range strings.Lines(summarize(err)) {
+		lines = append(lines, strings.TrimPrefix(strings.TrimSpace(line), "cudactx: "))
 	}
-	environ := os.Environ()
-	if hasSelectors(policy) { // they would mean other devices to a worker that sees fewer
-		environ = without(environ, syncVariable)
-	}
-	if _, coversAll := policy.Default(); !coversAll {
-		policy = ofFlag.Merge(policy)
-	}
-	driver, err := cuda.Load()
-	if err != nil {
-		return nil, err
-	}
-	settings.DriverPath = driver.Path()
-	outer := control.In(driver)
-	switch fallback, given := policy.Default(); {
-	case hasSelectors(policy):
-		settings.Modes.Fallback = fallback
-		err = addDevices(ctx, driver, policy, &settings.Modes, warnings)
-	case given:
-		settings.Modes.Fallback = fallback
-	case outer != nil:
-		settings.Modes = *outer.Modes()
-	default:
-		settings.Modes.Fallback = flags.Adaptive
-	}
-	if err != nil {
-		return nil, err
-	}
-	return settings.Environ(environ)
+	return strings.ReplaceAll(strings.Join(lines, "; "), ":; ", ": ")
 }
 
-func hasSelectors(policy flags.Policy) bool { return strings.Contains(policy.String(), "=") }
-
-func without(environ []string, name string) (rest []string) {
-	for _, entry := range environ {
-		if !strings.HasPrefix(entry, name+"=") {
-			rest = append(rest, entry)
+// checkProgram catches a flag's value that would be taken for the program. before holds the
+// arguments that were read as flags, and words the rest. Whatever follows "--" is the program.
+func checkProgram(before, words []string) error {
+	if len(words) == 0 {
+		return errors.New("name a program, as in: cudactx run -- python train.py")
+	}
+	last := ""
+	if len(before) > 0 {
+		last = before[len(before)-1]
+	}
+	if last == "--" || len(words) == 1 {
+		return nil
+	}
+	// true, false and yes are programs too, but nobody gives them another as an argument.
+	isSwitch := slices.Contains([]string{"--report", "-report", "--strict", "-strict"}, last)
+	if isSwitch && slices.Contains([]string{"true", "false", "yes", "no", "on", "off", "1", "0"}, strings.ToLower(words[0])) {
+		return fmt.Errorf("%[1]s takes no value, so %[2]q would be the program; write \"cudactx run %[1]s -- PROGRAM\", or leave %[1]s out", last, words[0])
+	}
+	// A mode may be a program's name too, as spin is.
+	if policy, err := flags.Parse(words[0]); err == nil && policy.String() != "" {
+		if _, err := launch.Find(words[0]); err != nil {
+			return fmt.Errorf("%q is a policy, not a program; write: cudactx run --sync %q -- PROGRAM", words[0], policy)
 		}
 	}
-	return rest
-}
-
-// addDevices starts the driver, to find which device gets which mode.
-func addDevices(ctx context.Context, driver *cuda.Driver, policy flags.Policy, modes *control.Modes, warnings io.Writer) error {
-	ctx, cancel := context.WithTimeout(ctx, selectorTimeout)
-	defer cancel()
-	manager, err := cudactx.Open(ctx, cudactx.WithDriver(driver), cudactx.WithPolicy(policy), cudactx.WithoutEnvironment(), cudactx.WithHealthyDevices())
-	if err != nil {
-		return err
-	}
-	statuses, err := manager.Status()
-	for _, warning := range policy.Warnings(selectable(statuses)) {
-		fmt.Fprintln(warnings, "cudactx: warning:", plain(warning))
-	}
-	for _, s := range statuses {
-		if s.UUID != "" { // the program cannot use the others either
-			err = errors.Join(err, modes.Add(s.UUID, s.Wanted))
-		}
-	}
-	return errors.Join(err, manager.Close())
+	return nil
 }

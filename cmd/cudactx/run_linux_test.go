@@ -81,6 +81,8 @@ func (s shell) testRun(t *testing.T) {
 
 		"CUDACTX_LIBRARY=" + s.driver + " LD_LIBRARY_PATH= cudactx run sh -c 'program; echo $CUDACTX_LIBRARY | grep -c cache'": "4 shim 4 shim 1 => 0",
 
+		`cudactx run sh -c 'test $CUDACTX_SHIM = ${LD_LIBRARY_PATH%%:*}'`: " => 0",
+
 		"cudactx run sh -c 'exit 42'":                                                 " => 42",
 		"echo in | cudactx run sh -c 'cat; echo out >&7' 7>&1":                        "in out => 0",
 		"trap '' INT HUP; cudactx run sh -c 'kill -INT $$; kill -HUP $$; echo alive'": "alive => 0",
@@ -90,18 +92,18 @@ func (s shell) testRun(t *testing.T) {
 		Equal(t, script, s.run(t, script), want)
 	}
 	for script, parts := range map[string][]string{
-		"cudactx run":                                          {"name a program", "=> 2"},
-		"cudactx run --sync blok echo ran":                     {`did you mean "block"`, "=> 2"},
-		"cudactx run --sync 5=spin echo ran":                   {"Mock GPU", "=> 2"},
-		"SYNC=4 cudactx run echo ran":                          {"CUDACTX_SYNC", "=> 2"},
-		"HOME=/dev/null TMPDIR=/dev/null cudactx run echo ran": {"XDG_CACHE_HOME", "=> 1"},
-		"cudactx run --sync name:Mock=spin true":               {"warning", "name:*", "=> 0"},
-		"cudactx run nothing":                                  {"not found", "=> 127"},
-		"cudactx run ./nothing":                                {"not found", "=> 127"},
-		"cudactx run orphan":                                   {"interpreter", "=> 127"},
-		"cudactx run data":                                     {"permission denied", "=> 126"},
-		"cudactx run ./foreign":                                {"format", "=> 126"},
-		"cudactx run /":                                        {"permission denied", "=> 126"},
+		"cudactx run":                                                   {"name a program", "=> 2"},
+		"cudactx run --sync blok echo ran":                              {`did you mean "block"`, "=> 2"},
+		"cudactx run --sync 5=spin echo ran":                            {"Mock GPU", "=> 2"},
+		"SYNC=4 cudactx run echo ran":                                   {"CUDACTX_SYNC", "=> 2"},
+		"HOME=/dev/null TMPDIR=/dev/null cudactx run --strict echo ran": {"XDG_CACHE_HOME", "=> 1"},
+		"cudactx run --sync name:Mock=spin true":                        {"warning", "name:*", "=> 0"},
+		"cudactx run nothing":                                           {"not found", "=> 127"},
+		"cudactx run ./nothing":                                         {"not found", "=> 127"},
+		"cudactx run orphan":                                            {"interpreter", "=> 127"},
+		"cudactx run data":                                              {"permission denied", "=> 126"},
+		"cudactx run ./foreign":                                         {"format", "=> 126"},
+		"cudactx run /":                                                 {"permission denied", "=> 126"},
 	} {
 		got := s.run(t, script)
 		WantText(t, got, parts...)

@@ -5,11 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"time"
 
+	"github.com/cudactx/cudactx/internal/launch"
 	"github.com/cudactx/cudactx/internal/shim"
 )
 
@@ -57,7 +57,10 @@ func (p Program) Run(ctx context.Context, setup Setup) (run ProgramRun, err erro
 
 	ctx, release := holdSignals(ctx)
 	defer release()
-	cmd := exec.CommandContext(ctx, p.Words[0], p.Words[1:]...)
+	cmd, err := launch.Command(ctx, p.Words)
+	if err != nil {
+		return run, err
+	}
 	cmd.Env = append([]string{shim.SignVariable + "=" + sign}, environ...)
 	cmd.Stdout, cmd.Stderr, cmd.WaitDelay = output, output, stopGrace
 	began := time.Now()

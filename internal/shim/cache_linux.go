@@ -39,6 +39,7 @@ func (s *Settings) Environ(environ []string) ([]string, error) {
 			search = append(search, slices.DeleteFunc(filepath.SplitList(value), func(other string) bool { return other == dir })...)
 		case "CUDACTX_LIBRARY":
 			named = named || value != ""
+		case CopyVariable:
 		default:
 			result = append(result, entry)
 		}
@@ -46,7 +47,7 @@ func (s *Settings) Environ(environ []string) ([]string, error) {
 	if named {
 		result = append(result, "CUDACTX_LIBRARY="+filepath.Join(dir, libraryName))
 	}
-	return append(result, "LD_LIBRARY_PATH="+strings.Join(search, ":")), nil
+	return append(result, CopyVariable+"="+dir, "LD_LIBRARY_PATH="+strings.Join(search, ":")), nil
 }
 
 // cacheRoots is where copies may go, best first. A container's home is often
