@@ -99,7 +99,7 @@ func (m *Manager) start(ctx context.Context) (err error) {
 	if count == 0 {
 		return explainOrdinals(cuda.ErrNoDevice)
 	}
-	m.each.Shim = control.For(m.each.Driver)
+	m.each.Shim = control.In(m.each.Driver)
 	m.overrides = make([]orderedPolicy, count)
 	for ordinal := range count {
 		m.devices = append(m.devices, newDevice(m.each, ordinal, m.observe))

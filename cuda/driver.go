@@ -12,6 +12,7 @@
 package cuda
 
 import (
+	"cmp"
 	"fmt"
 
 	"github.com/cudactx/cudactx/cuda/internal/abi"
@@ -39,6 +40,9 @@ func Load() (*Driver, error) { return LoadLibrary("") }
 
 // LoadLibrary loads one library and tries no other. name is an absolute path, or
 // a bare file name for the system loader. An empty name means [Load].
+//
+// If the shim of "cudactx run" or of package intercept stands in front of that
+// library, the driver's calls go through the shim.
 func LoadLibrary(name string) (*Driver, error) {
 	if lib := abi.Substitute.Load(); lib != nil {
 		return (*Driver)(lib), nil
@@ -56,11 +60,24 @@ func LoadLibrary(name string) (*Driver, error) {
 // Find returns the path of the driver that [Load] would load, with Load's errors, and
 // whether that is in the process already. If it is not, Find leaves it unloaded.
 func Find() (path string, loaded bool, err error) {
-	path, loaded, attempts := loader.Locate(LibraryFromEnvironment())
-	if path == "" {
-		return "", false, loadError(attempts)
+	location, err := locate("")
+	return location.Path, location.Loaded, err
+}
+
+// FindLibrary is [Find] for the library that [LoadLibrary] would load. Its path is the one by
+// which the system loader finds the driver, with no link followed. That usually ends in
+// libcuda.so.1, and so outlasts an upgrade, while the file itself is named after its release.
+func FindLibrary(name string) (path string, loaded bool, err error) {
+	location, err := locate(name)
+	return location.OpenedAs, location.Loaded, err
+}
+
+func locate(name string) (loader.Location, error) {
+	location, attempts := loader.Locate(cmp.Or(name, LibraryFromEnvironment()))
+	if attempts != nil {
+		return location, loadError(attempts)
 	}
-	return path, loaded, nil
+	return location, nil
 }
 
 // LibraryFromEnvironment returns the library that CUDACTX_LIBRARY names, or "". A

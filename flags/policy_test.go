@@ -206,6 +206,9 @@ func TestWarningsSuggestAPatternThatMatches(t *testing.T) {
 		"0,name:a100*=spin":             `"name:*a100*"`,
 		"name:NVIDIA H100=spin":         `"name:*NVIDIA H100*"`,
 		"name:H100-HBM3=spin":           `"name:*H100*HBM3*"`,
+		"name:.*H100.*=spin":            `not a regular expression; "name:*H100*" would match`,
+		`name:^NVIDIA\s+H\d+.+$=spin`:   `"name:*NVIDIAH[0-9]*"`,
+		"name:.*B200.*=spin":            "",
 		"name:*H100*=spin":              "",
 		"name:Orin=spin":                "",
 		"name:*B200*=spin,block":        "",
@@ -216,6 +219,14 @@ func TestWarningsSuggestAPatternThatMatches(t *testing.T) {
 		got := policy.Warnings(machine)
 		if len(got) != min(len(want), 1) || !strings.Contains(strings.Join(got, ""), want) {
 			t.Errorf("%q gives warnings %q; want one with %q, or none if that is empty", text, got, want)
+		}
+	}
+}
+
+func TestAListOfSelectorsMayEndInAComma(t *testing.T) {
+	for text, want := range map[string]string{"0,1,": "0,1", `"0, 1 , "` + "\r\n": "0,1", ",": "", "0,,1": ""} {
+		if selector, err := flags.ParseSelector(text); selector.String() != want || (err != nil) != (want == "") {
+			t.Errorf("%q gives %q and %v; want %q, or an error if that is empty", text, selector, err, want)
 		}
 	}
 }

@@ -35,7 +35,8 @@ func ParseSelector(text string) (Selector, error) {
 		return Selector{}, err
 	}
 	var selector Selector
-	for word := range strings.SplitSeq(text, ",") {
+	// A shell loop that joins ordinals leaves a comma at the end.
+	for word := range strings.SplitSeq(strings.TrimSuffix(text, ","), ",") {
 		t, err := parseTerm(strings.TrimSpace(word))
 		if err != nil {
 			return Selector{}, err

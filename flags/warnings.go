@@ -20,14 +20,23 @@ func (p Policy) Warnings(devices []Device) []string {
 				continue
 			}
 			seen[glob] = true
+			cause := "names are matched whole"
+			if asGlob := regexpToGlob.Replace(glob); asGlob != glob {
+				cause, glob = "a pattern is a glob and not a regular expression", asGlob
+			}
 			if looser, d, ok := looserMatch(glob, devices); ok {
-				warnings = append(warnings, fmt.Sprintf("selector %s matches no device, because names are matched whole; "+
-					"%s would match %q", quote(t.text), quote(looser.text), d.Name))
+				warnings = append(warnings, fmt.Sprintf("selector %s matches no device, because %s; %s would match %q",
+					quote(t.text), cause, quote(looser.text), d.Name))
 			}
 		}
 	}
 	return warnings
 }
+
+// regexpToGlob rewrites the parts of a regular expression that people use on names. No
+// GPU's name has any of them, so a glob that does was meant as one.
+var regexpToGlob = strings.NewReplacer("[^", "[^", ".*?", "*", ".*", "*", ".+", "*", `\s+`, "", `\s*`, "", `\s`, "",
+	`\d+`, "[0-9]*", `\d`, "[0-9]", "(?i)", "", ".", "?", "^", "", "$", "")
 
 // looserMatch allows text around the glob, and failing that between its words too.
 func looserMatch(glob string, devices []Device) (term, Device, bool) {

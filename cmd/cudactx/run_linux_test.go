@@ -40,7 +40,8 @@ func newShell(t *testing.T) shell {
 func (s shell) command(t *testing.T, script string) *exec.Cmd {
 	cmd := exec.CommandContext(t.Context(), "sh", "-c", script)
 	cmd.Dir = s.dir
-	cmd.Env = []string{"PATH=" + s.dir + ":/usr/bin:/bin", "HOME=" + s.dir, "TMPDIR=" + s.dir, "LD_LIBRARY_PATH=" + filepath.Dir(s.driver)}
+	cmd.Env = []string{"PATH=" + s.dir + ":/usr/bin:/bin", "HOME=" + s.dir, "TMPDIR=" + s.dir,
+		"XDG_CACHE_HOME=" + s.dir + "/cache", "DRIVER=" + s.driver, "LD_LIBRARY_PATH=" + filepath.Dir(s.driver)}
 	return cmd
 }
 
@@ -54,6 +55,12 @@ func (s shell) run(t *testing.T, script string) string {
 func TestPrograms(t *testing.T) {
 	s := newShell(t)
 	t.Run("run", s.testRun)
+	t.Run("stepping aside", s.testSteppingAside)
+	t.Run("arguments", s.testArguments)
+	t.Run("which driver", s.testWhichDriver)
+	t.Run("a sharing layer", s.testSharingLayer)
+	t.Run("cache", s.testCache)
+	t.Run("containers", s.testContainers)
 	t.Run("bench", s.testBench)
 }
 
@@ -77,7 +84,7 @@ func (s shell) testRun(t *testing.T) {
 		"cudactx run --sync block,1=spin env CUDA_VISIBLE_DEVICES=1 cudactx info | grep -o 'Mode  *spin'": "Mode spin => 0",
 		"CUDA_VISIBLE_DEVICES= cudactx run env -u CUDA_VISIBLE_DEVICES program":                           "4 shim 4 shim => 0",
 		"cudactx run --report program 2>&1 | grep -c 'stream  *2 waits'":                                  "1 => 0",
-		"HOME=/dev/null cudactx run program":                                                              "4 shim 4 shim => 0",
+		"XDG_CACHE_HOME=/dev/null cudactx run program":                                                    "4 shim 4 shim => 0",
 
 		"CUDACTX_LIBRARY=" + s.driver + " LD_LIBRARY_PATH= cudactx run sh -c 'program; echo $CUDACTX_LIBRARY | grep -c cache'": "4 shim 4 shim 1 => 0",
 
@@ -92,30 +99,23 @@ func (s shell) testRun(t *testing.T) {
 		Equal(t, script, s.run(t, script), want)
 	}
 	for script, parts := range map[string][]string{
-		"cudactx run":                                                   {"name a program", "=> 2"},
-		"cudactx run --sync blok echo ran":                              {`did you mean "block"`, "=> 2"},
-		"cudactx run --sync 5=spin echo ran":                            {"Mock GPU", "=> 2"},
-		"SYNC=4 cudactx run echo ran":                                   {"CUDACTX_SYNC", "=> 2"},
-		"HOME=/dev/null TMPDIR=/dev/null cudactx run --strict echo ran": {"XDG_CACHE_HOME", "=> 1"},
-		"cudactx run --sync name:Mock=spin true":                        {"warning", "name:*", "=> 0"},
-		"cudactx run nothing":                                           {"not found", "=> 127"},
-		"cudactx run ./nothing":                                         {"not found", "=> 127"},
-		"cudactx run orphan":                                            {"interpreter", "=> 127"},
-		"cudactx run data":                                              {"permission denied", "=> 126"},
-		"cudactx run ./foreign":                                         {"format", "=> 126"},
-		"cudactx run /":                                                 {"permission denied", "=> 126"},
+		"cudactx run":                            {"name a program", "=> 2"},
+		"cudactx run --sync blok echo ran":       {`did you mean "block"`, "=> 2"},
+		"cudactx run --sync 5=spin echo ran":     {"Mock GPU", "=> 2"},
+		"SYNC=4 cudactx run echo ran":            {"CUDACTX_SYNC", "=> 2"},
+		"cudactx run --sync name:Mock=spin true": {"warning", "name:*", "=> 0"},
+		"cudactx run nothing":                    {"not found", "=> 127"},
+		"cudactx run ./nothing":                  {"not found", "=> 127"},
+		"cudactx run orphan":                     {"interpreter", "=> 127"},
+		"cudactx run data":                       {"permission denied", "=> 126"},
+		"cudactx run ./foreign":                  {"format", "=> 126"},
+		"cudactx run /":                          {"permission denied", "=> 126"},
 	} {
 		got := s.run(t, script)
 		WantText(t, got, parts...)
 		Equal(t, script+" ran", strings.Contains(got, "ran =>"), false)
 	}
 
-	t.Run("no driver", func(t *testing.T) {
-		output := string(Must(s.command(t, "CUDACTX_LIBRARY=/none/libcuda.so.1 cudactx run printenv LD_LIBRARY_PATH").CombinedOutput())(t))
-		notice, rest, _ := strings.Cut(output, "\n")
-		WantText(t, notice, "no CUDA driver", "untouched")
-		Equal(t, "the program's output", rest, filepath.Dir(s.driver)+"\n")
-	})
 	t.Run("the same process", func(t *testing.T) {
 		Equal(t, "its descriptors", s.run(t, "cudactx run --sync 0=block ls /proc/self/fd"), s.run(t, "ls /proc/self/fd"))
 		cmd := s.command(t, "exec cudactx run sh -c 'echo $$; kill -TERM $$'")

@@ -7,15 +7,18 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/ebitengine/purego"
+	"golang.org/x/sys/unix"
 
 	cudactx "github.com/cudactx/cudactx/ctx"
 	"github.com/cudactx/cudactx/ctx/intercept"
 	"github.com/cudactx/cudactx/cuda"
 	"github.com/cudactx/cudactx/flags"
 	"github.com/cudactx/cudactx/internal/shim"
+	"github.com/cudactx/cudactx/internal/shim/control"
 	"github.com/cudactx/cudactx/internal/shim/shimtest"
 	. "github.com/cudactx/cudactx/internal/testbed"
 )
@@ -29,6 +32,11 @@ func wantWaits(t *testing.T, when string, want ...int32) {
 	var waitOnce func(device int32) int32
 	purego.RegisterLibFunc(&waitOnce, Must(purego.Dlopen(os.Getenv("HOSTED"), purego.RTLD_NOW))(t), "wait_once")
 	Equal(t, when, fmt.Sprint([]int32{waitOnce(0), waitOnce(1)}), fmt.Sprint(want))
+}
+
+// synchronizeIn returns the address of a wrapped function, for code that opens the named library.
+func synchronizeIn(t *testing.T, library string) uintptr {
+	return Must(purego.Dlsym(Must(purego.Dlopen(library, purego.RTLD_NOW))(t), "cuStreamSynchronize"))(t)
 }
 
 func open(t *testing.T, options ...cudactx.Option) *cudactx.Manager {
@@ -75,12 +83,45 @@ func TestInstall(t *testing.T) {
 
 	child("a driver that is found", onPath, followsTheManager)
 	child("a driver that is named", func() []string { return []string{"CUDACTX_LIBRARY=" + driver} }, followsTheManager)
+	child("by the shorter name", func() []string {
+		Check(t, os.Symlink("libcuda.so.1", strings.TrimSuffix(driver, ".1")))
+		return onPath()
+	}, func(t *testing.T) {
+		Check(t, intercept.Install())
+		Equal(t, "the function", synchronizeIn(t, "libcuda.so"), synchronizeIn(t, "libcuda.so.1"))
+		Equal(t, "it is the driver's own", synchronizeIn(t, "libcuda.so") == synchronizeIn(t, Must(cuda.Load())(t).Path()), false)
+	})
+	child("under a sharing layer", func() []string {
+		layer := shimtest.Build(t, "layer.so", "-shared", "-fPIC", shimtest.Source(t, "../launch/testdata/layer.c"), "-ldl")
+		return append(onPath(), "LD_PRELOAD="+layer)
+	}, func(t *testing.T) { Check(t, intercept.Install()) })
+	child("for a debugger", onPath, func(t *testing.T) {
+		Check(t, intercept.Install())
+		// Another process must get the shim by the name that this one knows it by.
+		var dladdr func(address uintptr, info *[4]*byte) int32
+		var info [4]*byte
+		purego.RegisterLibFunc(&dladdr, purego.RTLD_DEFAULT, "dladdr")
+		dladdr(synchronizeIn(t, "libcuda.so.1"), &info)
+		Check(t, exec.CommandContext(t.Context(), "grep", "-q", "cudactx_get_modes", unix.BytePtrToString(info[0])).Run())
+	})
 	child("too late", onPath, func(t *testing.T) {
 		Must(cuda.Load())(t)
 		WantText(t, fmt.Sprint(intercept.Install()), "already loaded", "cudactx run")
 	})
 	child("no driver", func() []string { return []string{"CUDACTX_LIBRARY=/none/libcuda.so.1"} }, func(t *testing.T) {
 		WantError(t, intercept.Install(), cuda.ErrNoDriver)
+	})
+	child("under run, by the driver's path", func() []string { return append(underRun(), "DRIVER="+driver) }, func(t *testing.T) {
+		driver := Must(cuda.LoadLibrary(os.Getenv("DRIVER")))(t)
+		Equal(t, "path", driver.Path(), os.Getenv("DRIVER"))
+		Equal(t, "policy", open(t, cudactx.WithDriver(driver)).Policy().String(), "adaptive,1=spin")
+		wantWaits(t, "other libraries", blockInTheShim, spin)
+	})
+	child("under run, another driver", func() []string { return append(underRun(), "DRIVER="+shimtest.BuildDriver(t)) }, func(t *testing.T) {
+		for _, when := range []string{"before the shim is loaded", "afterwards"} {
+			Equal(t, when, control.In(Must(cuda.LoadLibrary(os.Getenv("DRIVER")))(t)), nil)
+			Must(cuda.LoadLibrary(filepath.Join(os.Getenv(shim.CopyVariable), "libcuda.so.1")))(t)
+		}
 	})
 	child("under run", underRun, func(t *testing.T) {
 		Check(t, intercept.Install())

@@ -2,6 +2,10 @@
 
 package shim
 
+// A copy of the shim is a directory in a cache, named after its content. Every program that
+// is started with it runs its code, so nobody else may be able to replace it. It holds
+// nothing secret, and a program may change to another user, so everyone may read it.
+
 import (
 	"bytes"
 	"crypto/sha256"
@@ -11,140 +15,130 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
 	"strconv"
 	"strings"
 
 	"golang.org/x/sys/unix"
 )
 
-// Environ writes a copy of the shim to the disk, and returns the environment in
-// which programs load that in the driver's place.
-func (s *Settings) Environ(environ []string) ([]string, error) {
-	content, err := s.configure(library)
-	if err != nil {
-		return nil, err
-	}
-	dir, err := store(content, cacheRoots())
-	if err != nil {
-		return nil, err
-	}
-	search := []string{dir}
-	// A Go program would go round the shim for a driver that is named, and for WSL's.
-	named := strings.HasPrefix(s.DriverPath, "/usr/lib/wsl/")
-	var result []string
-	for _, entry := range environ {
-		switch name, value, _ := strings.Cut(entry, "="); name {
-		case "LD_LIBRARY_PATH":
-			search = append(search, slices.DeleteFunc(filepath.SplitList(value), func(other string) bool { return other == dir })...)
-		case "CUDACTX_LIBRARY":
-			named = named || value != ""
-		case CopyVariable:
-		default:
-			result = append(result, entry)
-		}
-	}
-	if named {
-		result = append(result, "CUDACTX_LIBRARY="+filepath.Join(dir, libraryName))
-	}
-	return append(result, CopyVariable+"="+dir, "LD_LIBRARY_PATH="+strings.Join(search, ":")), nil
+const (
+	// cacheVariable names the one cache to use. Its owner and permissions are the operator's affair.
+	cacheVariable = "CUDACTX_CACHE"
+	// systemCache is root's, when its home is closed to other users.
+	systemCache = "/var/cache/cudactx"
+
+	// shortName is the driver's other name. A driver that is opened by it would be taken for
+	// libcuda.so.1 from then on, so it leads to the shim too.
+	shortName = "libcuda.so"
+	// driverLink leads to the real driver. By it, package cuda tells which one a copy stands in for.
+	driverLink = "driver"
+)
+
+// shimCopy is a configured library, and the driver that it names.
+type shimCopy struct {
+	content    []byte
+	driverPath string
 }
 
-// cacheRoots is where copies may go, best first. A container's home is often
-// read-only, and its /tmp sometimes noexec.
-func cacheRoots() (roots []string) {
-	if cache, err := os.UserCacheDir(); err == nil {
-		roots = append(roots, filepath.Join(cache, "cudactx"))
+// store writes the copy into the best cache that will do, and returns its directory.
+func (c shimCopy) store() (string, error) {
+	if chosen := strings.Trim(os.Getenv(cacheVariable), " \t\r\n\"'"); chosen != "" { // as env files leave it
+		dir, err := c.storeIn(chosen, makeDirectory)
+		if err != nil {
+			return "", fmt.Errorf("%s is %q, which cannot hold the shim: %w", cacheVariable, chosen, err)
+		}
+		return dir, nil
 	}
-	for _, shared := range []string{os.Getenv("XDG_RUNTIME_DIR"), os.TempDir()} {
-		if shared != "" {
-			roots = append(roots, filepath.Join(shared, "cudactx-"+strconv.Itoa(os.Geteuid())))
+
+	// A container's home is often read-only, and its /tmp sometimes noexec.
+	var caches []string
+	if home, err := os.UserCacheDir(); err == nil {
+		caches = append(caches, filepath.Join(home, "cudactx"))
+	}
+	own := "cudactx-" + strconv.Itoa(os.Geteuid())
+	if session := os.Getenv("XDG_RUNTIME_DIR"); session != "" {
+		caches = append(caches, filepath.Join(session, own))
+	}
+	temporary := filepath.Join(os.TempDir(), own)
+	dir, err := c.storeInFirst(append(caches, temporary)...)
+
+	// Root's program may drop to a user who cannot enter root's home, as entry points do.
+	if err == nil && os.Geteuid() == 0 && os.Getenv("XDG_CACHE_HOME") == "" && !reachableByAll(dir) {
+		if open, err := c.storeInFirst(systemCache, temporary); err == nil && reachableByAll(open) {
+			return open, nil
 		}
 	}
-	return roots
+	return dir, err
 }
 
-// store returns a directory that holds the content under the driver's name.
-func store(content []byte, roots []string) (string, error) {
+// storeInFirst passes over the caches that cannot be used, or that others could change.
+func (c shimCopy) storeInFirst(caches ...string) (string, error) {
 	var failures []error
-	for _, root := range roots {
-		dir, err := storeIn(root, content)
+	for _, cache := range caches {
+		dir, err := c.storeIn(cache, makeProtected)
 		if err == nil {
 			return dir, nil
 		}
-		failures = append(failures, fmt.Errorf("  %q: %w", root, err))
+		failures = append(failures, fmt.Errorf("  %q: %w", cache, err))
 	}
-	return "", fmt.Errorf("there is no place for the shim; set XDG_CACHE_HOME to a directory that only you can write to, "+
-		"on a file system without noexec\n%w", errors.Join(failures...))
+	return "", fmt.Errorf("there is no place for the shim; set %s to a directory that you trust, on a file system without noexec, "+
+		"or XDG_CACHE_HOME to one that only you can write to. Tried:\n%w", cacheVariable, errors.Join(failures...))
 }
 
-func storeIn(root string, content []byte) (string, error) {
-	root, err := makePrivate(root)
+// storeIn writes only what is missing or damaged, so a cache that was filled beforehand may be read-only.
+func (c shimCopy) storeIn(cache string, makeDir func(string) (string, error)) (string, error) {
+	cache, err := makeDir(cache)
 	if err != nil {
 		return "", err
 	}
 	const nameBytes = 12
-	hash := sha256.Sum256(content)
-	dir, err := makePrivate(filepath.Join(root, hex.EncodeToString(hash[:nameBytes])))
+	hash := sha256.Sum256(c.content)
+	dir, err := makeDir(filepath.Join(cache, hex.EncodeToString(hash[:nameBytes])))
 	if err != nil {
 		return "", err
 	}
-	// A driver that is opened by this other name would be taken for libcuda.so.1 from then on.
-	if err := os.Symlink(libraryName, filepath.Join(dir, "libcuda.so")); err != nil && !errors.Is(err, fs.ErrExist) {
+	if err := writeFile(filepath.Join(dir, aliasName), alias); err != nil {
 		return "", err
 	}
-	path := filepath.Join(dir, libraryName)
-	if old, err := os.ReadFile(path); err == nil && bytes.Equal(old, content) {
-		return dir, nil
-	}
-	return dir, replaceFile(path, content)
-}
-
-// makePrivate makes a directory if need be, and returns its path without links. It
-// refuses one in which others could put a library, or from which none can be loaded.
-func makePrivate(dir string) (string, error) {
-	if !filepath.IsAbs(dir) {
-		return "", errors.New("it is not an absolute path")
-	}
-	if err := os.MkdirAll(dir, 0o700); err != nil {
+	// This is checked before the shim is there to be found: the system loader does not go on
+	// to the next directory when it cannot map a library.
+	if err := checkLoadable(filepath.Join(dir, aliasName)); err != nil {
 		return "", err
 	}
-	dir, err := filepath.EvalSymlinks(dir)
-	if err != nil {
-		return "", err
-	}
-	if strings.ContainsAny(dir, ":;$") {
-		return "", errors.New("LD_LIBRARY_PATH cannot hold a path with :, ; or $ in it")
-	}
-	var system unix.Statfs_t
-	if err := unix.Statfs(dir, &system); err != nil {
-		return "", err
-	}
-	if system.Flags&unix.ST_NOEXEC != 0 {
-		return "", errors.New("its file system is mounted noexec")
-	}
-	for path := dir; path != "/"; path = filepath.Dir(path) {
-		var info unix.Stat_t
-		if err := unix.Lstat(path, &info); err != nil {
+	for name, target := range map[string]string{shortName: libraryName, driverLink: c.driverPath} {
+		if err := os.Symlink(target, filepath.Join(dir, name)); err != nil && !errors.Is(err, fs.ErrExist) {
 			return "", err
 		}
-		// In a sticky directory above ours, such as /tmp, others cannot replace what is not theirs.
-		othersWrite := info.Mode&0o022 != 0 && (path == dir || info.Mode&unix.S_ISVTX == 0)
-		if othersWrite || (info.Uid != 0 && int(info.Uid) != os.Geteuid()) {
-			return "", fmt.Errorf("other users can write to %q", path)
-		}
 	}
-	return dir, nil
+	return dir, writeFile(filepath.Join(dir, libraryName), c.content)
 }
 
-// replaceFile is atomic, so that a program never loads half a library.
-func replaceFile(path string, content []byte) error {
+// checkLoadable maps a file as the system loader would, which a noexec mount or a security module may forbid.
+func checkLoadable(path string) error {
+	file, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = file.Close() }()
+	mapping, err := unix.Mmap(int(file.Fd()), 0, 1, unix.PROT_READ|unix.PROT_EXEC, unix.MAP_PRIVATE)
+	if err != nil {
+		return fmt.Errorf("no library can be loaded from it, as on a file system mounted noexec (%w)", err)
+	}
+	return unix.Munmap(mapping)
+}
+
+// writeFile gives a file its content, unless it has that. It is atomic, so that a program
+// never loads half a library.
+func writeFile(path string, content []byte) error {
+	if old, err := os.ReadFile(path); err == nil && bytes.Equal(old, content) {
+		return nil
+	}
 	file, err := os.CreateTemp(filepath.Dir(path), "new-")
 	if err != nil {
 		return err
 	}
 	_, err = file.Write(content)
-	if err = errors.Join(err, file.Close()); err == nil {
+	if err = errors.Join(err, file.Chmod(0o644), file.Close()); err == nil {
 		err = os.Rename(file.Name(), path)
 	}
 	if err != nil {

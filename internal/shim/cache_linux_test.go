@@ -3,6 +3,7 @@
 package shim_test
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -27,8 +28,8 @@ func TestCopiesAreAddressedByContentAndMended(t *testing.T) {
 	}
 	group.Wait()
 	dir := Must(shim.Store([]byte("one"), roots))(t)
-	Equal(t, "permissions", Must(os.Stat(dir))(t).Mode().Perm(), 0o700)
-	Equal(t, "files", len(Must(os.ReadDir(dir))(t)), 2)
+	Equal(t, "permissions", Must(os.Stat(dir))(t).Mode().Perm(), 0o755)
+	Equal(t, "files", len(Must(os.ReadDir(dir))(t)), 4)
 	Equal(t, "other content shares the directory", Must(shim.Store([]byte("two"), roots))(t) == dir, false)
 
 	Place(t, []byte("damaged"), dir, "libcuda.so.1")
@@ -53,12 +54,22 @@ func TestUnfitDirectoriesAreRefused(t *testing.T) {
 	if owned := t.TempDir(); os.Chown(owned, os.Geteuid()+1, -1) == nil {
 		unfit[owned] = "other users can write"
 	}
-	if system := new(unix.Statfs_t); unix.Statfs("/proc", system) == nil && system.Flags&unix.ST_NOEXEC != 0 {
-		unfit["/proc/self"] = "noexec"
+	if owned := t.TempDir(); os.Chown(owned, 65534, -1) == nil { // outside a user namespace, nobody is somebody
+		unfit[owned+"/home/cache"] = "other users can write"
 	}
 	for root, reason := range unfit {
 		WantText(t, fmt.Sprint(ErrorOf(shim.Store(nil, []string{root}))), reason, "XDG_CACHE_HOME")
 		next := Must(filepath.EvalSymlinks(withMode(0o1777)))(t) + "/own"
 		Equal(t, "the next is used", filepath.Dir(Must(shim.Store(nil, []string{root, next}))(t)), next)
+	}
+}
+
+func TestOnlyACacheIsOpenedToOthers(t *testing.T) {
+	old, private := filepath.Join(t.TempDir(), "cudactx"), filepath.Join(t.TempDir(), "keys")
+	link := filepath.Join(t.TempDir(), "cudactx")
+	Check(t, errors.Join(os.Mkdir(old, 0o700), os.Mkdir(private, 0o700), os.Symlink(private, link)))
+	for cache, want := range map[string]os.FileMode{old: 0o755, link: 0o700} {
+		Must(shim.Store(nil, []string{cache}))(t)
+		Equal(t, cache, Must(os.Stat(cache))(t).Mode().Perm(), want)
 	}
 }

@@ -5,8 +5,10 @@ package shim
 import (
 	"fmt"
 	"os"
+	"runtime"
 	"sync"
 
+	"github.com/ebitengine/purego"
 	"golang.org/x/sys/unix"
 
 	"github.com/cudactx/cudactx/cuda"
@@ -23,7 +25,7 @@ var installing sync.Mutex
 func Install() error {
 	installing.Lock()
 	defer installing.Unlock()
-	path, loaded, err := cuda.Find()
+	path, loaded, err := cuda.FindLibrary("")
 	if err != nil {
 		return err
 	}
@@ -32,12 +34,8 @@ func Install() error {
 			return fmt.Errorf("loading the shim: %w", err)
 		}
 	}
-	// The system loader answers with whichever came first under the driver's name.
-	if first, err := cuda.LoadLibrary(libraryName); err == nil {
-		if shim := control.In(first); shim != nil {
-			shim.Register()
-			return nil
-		}
+	if driver, err := cuda.LoadLibrary(path); err == nil && control.In(driver) != nil {
+		return nil
 	}
 	return fmt.Errorf("the driver %q is already loaded, so the shim cannot stand in for it; "+
 		"install it first thing in main, or start the program with \"cudactx run\"", path)
@@ -48,15 +46,30 @@ func load(settings Settings) error {
 	if err != nil {
 		return err
 	}
+	if err := loadFromMemory("cudactx-shim", content); err != nil {
+		return err
+	}
+	return loadFromMemory("cudactx-alias", alias)
+}
+
+func loadFromMemory(name string, content []byte) error {
+	// A debugger opens each library by its path, and would take /proc/self for its own.
+	// The link gives this process's ID as /proc knows it, which getpid may not.
+	process, err := os.Readlink("/proc/self")
+	if err != nil {
+		return err
+	}
 	// The descriptor stays open: the system loader remembers its path, and would answer
-	// with the shim if someone loaded another file that had been given the same number.
-	descriptor, err := unix.MemfdCreate("cudactx-shim", unix.MFD_CLOEXEC)
+	// with this library if someone loaded another file that had been given the same number.
+	descriptor, err := unix.MemfdCreate(name, unix.MFD_CLOEXEC)
 	if err != nil {
 		return os.NewSyscallError("memfd_create", err)
 	}
-	path := fmt.Sprintf("/proc/self/fd/%d", descriptor)
+	path := fmt.Sprintf("/proc/%s/fd/%d", process, descriptor)
+	runtime.LockOSThread() // dlerror's text belongs to the thread
+	defer runtime.UnlockOSThread()
 	if err = os.WriteFile(path, content, 0); err == nil {
-		_, err = cuda.LoadLibrary(path)
+		_, err = purego.Dlopen(path, purego.RTLD_NOW|purego.RTLD_LOCAL)
 	}
 	if err != nil {
 		_ = unix.Close(descriptor)

@@ -38,10 +38,10 @@ const (
 // loaded gives one Library to each handle, so that managers can tell that they
 // share a driver. A driver that has been handed out is never unloaded: it may have
 // threads of its own.
-var loaded struct {
+var loaded = struct {
 	sync.Mutex
 	byHandle map[handle]*abi.Library
-}
+}{byHandle: map[handle]*abi.Library{}}
 
 // FromEnvironment returns CUDACTX_LIBRARY without the quotes and line end that
 // env files leave. A privileged program gets "": whoever started it must not
@@ -56,82 +56,94 @@ func FromEnvironment() string {
 
 // Find loads the library called name, or searches for the driver if name is
 // empty. Without a library, it returns what it tried.
-func Find(name string) (*abi.Library, []Attempt) {
-	loaded.Lock()
-	defer loaded.Unlock()
-	return findLocked(name)
-}
+func Find(name string) (*abi.Library, []Attempt) { return find("", name) }
 
-// Locate is Find for the driver's path alone. It unloads a driver that only it has
-// loaded, and reports whether the driver is still in the process.
-func Locate(name string) (path string, stillLoaded bool, attempts []Attempt) {
+// find is Find with the known places below root, which is empty except in tests.
+func find(root, name string) (*abi.Library, []Attempt) {
 	loaded.Lock()
 	defer loaded.Unlock()
-	before := len(loaded.byHandle)
-	lib, attempts := findLocked(name)
+	h, lib, attempts := search(root, name)
 	if lib == nil {
-		return "", false, attempts
+		return nil, attempts
 	}
-	for h, other := range loaded.byHandle {
-		if other == lib && len(loaded.byHandle) > before {
-			delete(loaded.byHandle, h)
-			h.close()
-		}
+	if known := loaded.byHandle[h]; known != nil {
+		h.close()
+		return known, nil
 	}
-	return lib.Path(), isLoaded(lib.Path()), nil
+	// search bound the library's own functions. Calls go through a preloaded layer's instead.
+	lib, err := abi.Bind(lib.Path(), h.lookUp)
+	if err != nil {
+		h.close()
+		return nil, []Attempt{{name, err.Error(), true}}
+	}
+	loaded.byHandle[h] = lib
+	return lib, nil
 }
 
-func findLocked(name string) (*abi.Library, []Attempt) {
+// Location is where a driver is.
+type Location struct {
+	// Path is the file itself, and OpenedAs the path by which the system loader found it.
+	Path, OpenedAs string
+	// Loaded is true if the driver is in the process.
+	Loaded bool
+}
+
+// Locate is Find for the driver's location alone. It unloads a driver that only it has loaded.
+func Locate(name string) (Location, []Attempt) {
+	loaded.Lock()
+	defer loaded.Unlock()
+	h, lib, attempts := search("", name)
+	if lib == nil {
+		return Location{}, attempts
+	}
+	location := Location{Path: lib.Path(), OpenedAs: h.openedAs()}
+	h.close()
+	location.Loaded = isLoaded(location.OpenedAs)
+	return location, nil
+}
+
+// search opens the library called name, or the first candidate that is a driver. It needs
+// the lock of loaded.
+func search(root, name string) (handle, *abi.Library, []Attempt) {
+	names := []string{name}
 	if name == "" {
-		return first(candidates(""))
+		names = candidates(root)
 	}
-	lib, attempts := first([]string{name})
-	if lib == nil && attempts[0].Reason == errHidden.Error() {
-		attempts[0].Damaged = true // the user says that a driver is there
-	}
-	return lib, attempts
-}
-
-// first needs the lock of loaded.
-func first(names []string) (*abi.Library, []Attempt) {
 	var attempts []Attempt
-	for _, name := range names {
-		lib, err := load(name)
+	for _, candidate := range names {
+		h, lib, err := load(candidate)
 		if err == nil {
-			return lib, nil
+			return h, lib, nil
 		}
-		attempts = append(attempts, Attempt{name, err.Error(), !errors.As(err, new(absence))})
+		// A user who names a library says that it is there, so one that is hidden is damage.
+		damaged := !errors.As(err, new(absence)) || (name != "" && errors.Is(err, errHidden))
+		attempts = append(attempts, Attempt{candidate, err.Error(), damaged})
 	}
-	return nil, attempts
+	return 0, nil, attempts
 }
 
-func load(name string) (*abi.Library, error) {
+func load(name string) (handle, *abi.Library, error) {
 	if filepath.IsAbs(name) {
 		if err := checkFile(name); err != nil {
-			return nil, err
+			return 0, nil, err
 		}
 	} else if strings.ContainsAny(name, `/\:`) {
-		return nil, errors.New("a relative path depends on the working directory; give an absolute one")
+		return 0, nil, errors.New("a relative path depends on the working directory; give an absolute one")
 	}
 	h, err := open(name)
 	if err != nil {
-		return nil, err
+		return 0, nil, err
 	}
-	if lib := loaded.byHandle[h]; lib != nil {
-		h.close()
-		return lib, nil
+	if known := loaded.byHandle[h]; known != nil {
+		return h, known, nil
 	}
 	lib, err := bind(h, name)
 	if err != nil {
 		// While a stub stays open, the system loader returns it for libcuda.so.1.
 		h.close()
-		return nil, err
+		return 0, nil, err
 	}
-	if loaded.byHandle == nil {
-		loaded.byHandle = map[handle]*abi.Library{}
-	}
-	loaded.byHandle[h] = lib
-	return lib, nil
+	return h, lib, nil
 }
 
 // checkFile returns the absence, if there is no library at path to try.
@@ -155,7 +167,7 @@ func bind(h handle, name string) (lib *abi.Library, err error) {
 	if isStub(h) {
 		err = errStub
 	} else {
-		lib, err = abi.Bind(path, h.lookUp)
+		lib, err = abi.Bind(path, h.lookUpOwn)
 	}
 	if err != nil && path != name {
 		err = foundAt(path, err)
@@ -167,7 +179,7 @@ func foundAt(path string, err error) error { return fmt.Errorf("found at %s, but
 
 func isStub(h handle) bool {
 	const stubLibrary, oldStubLibrary = 34, math.MaxUint32 // older stubs answer -1
-	getVersion := h.lookUp(abi.Table[abi.DriverGetVersion].Name)
+	getVersion := h.lookUpOwn(abi.Table[abi.DriverGetVersion].Name)
 	if !getVersion.Present() {
 		return false
 	}

@@ -11,9 +11,6 @@ import (
 	"strings"
 
 	"github.com/ebitengine/purego"
-	"golang.org/x/sys/unix"
-
-	"github.com/cudactx/cudactx/cuda/internal/abi"
 )
 
 type handle uintptr
@@ -28,7 +25,9 @@ const (
 
 func open(name string) (handle, error) {
 	mode, planted := openMode, ""
-	if !filepath.IsAbs(name) {
+	if filepath.IsAbs(name) {
+		loadShimFor(name)
+	} else {
 		planted = inWorkingDirectory(name)
 	}
 	if planted != "" {
@@ -40,7 +39,7 @@ func open(name string) (handle, error) {
 	h, err := purego.Dlopen(name, mode)
 	switch {
 	case err == nil:
-		return handle(h), nil
+		return handle(h).throughShim(), nil
 	case planted != "":
 		return 0, fmt.Errorf("a relative entry in LD_LIBRARY_PATH would load %s from the working directory", planted)
 	default:
@@ -100,53 +99,12 @@ func isLoaded(name string) bool {
 
 func (h handle) close() { _ = purego.Dlclose(uintptr(h)) }
 
-func (h handle) lookUp(name string) abi.Func {
-	address, _ := purego.Dlsym(uintptr(h), name) // a missing symbol has address 0
-	return abi.Func{Address: address}
-}
-
-// path finds the file that holds the library's cuInit, or returns "". The kernel's
-// answer comes first, because a link may have changed since the library was loaded.
-func (h handle) path() string {
-	address := h.lookUp(abi.Table[abi.Init].Name).Address
-	if file := mappedFile(address); checkFile(file) == nil {
-		return file
-	}
-	return openedFile(address) // there is no /proc, or the file is deleted or in memory
-}
-
-func mappedFile(address uintptr) string {
-	maps, _ := os.ReadFile("/proc/self/maps")
-	for line := range strings.Lines(string(maps)) {
-		var start, end uintptr
-		if _, err := fmt.Sscanf(line, "%x-%x", &start, &end); err != nil || address < start || address >= end {
-			continue
-		}
-		if _, path, ok := strings.Cut(line, " /"); ok {
-			return "/" + strings.TrimSuffix(path, "\n")
-		}
-	}
-	return ""
-}
-
-// openedFile returns the path by which the system loader opened the file.
-func openedFile(address uintptr) string {
-	dladdr := process.lookUp("dladdr")
-	frame := abi.GetFrame()
-	defer frame.Free()
-	if !dladdr.Present() || dladdr.Call(frame.Args(address, frame.Slot(0))) == 0 {
-		return ""
-	}
-	path, _ := filepath.Abs(unix.BytePtrToString(abi.At[byte](uintptr(frame.Slots[0])))) // Dl_info starts with the name
-	return path
-}
-
 // privileged reports whether the program gained rights when it started: by setuid,
 // setgid or file capabilities. It asks what the system loader asks, because such a
 // program may not read its own /proc files, and may have changed its IDs since.
 func privileged() bool {
 	const atSecure = 23
-	getauxval := process.lookUp("getauxval")
+	getauxval := process.lookUpOwn("getauxval")
 	if !getauxval.Present() {
 		return os.Getuid() != os.Geteuid() || os.Getgid() != os.Getegid()
 	}

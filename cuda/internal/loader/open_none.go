@@ -18,9 +18,11 @@ func open(string) (handle, error) {
 		"or windows/amd64, without the cudactx_nodriver tag", errAbsent, runtime.GOOS, runtime.GOARCH)
 }
 
-func (handle) close()                 {}
-func (handle) lookUp(string) abi.Func { return abi.Func{} }
-func (handle) path() string           { return "" }
+func (handle) close()                    {}
+func (handle) lookUp(string) abi.Func    { return abi.Func{} }
+func (handle) lookUpOwn(string) abi.Func { return abi.Func{} }
+func (handle) openedAs() string          { return "" }
+func (handle) path() string              { return "" }
 
 func isLoaded(string) bool        { return false }
 func privileged() bool            { return false }

@@ -50,6 +50,11 @@ func (h handle) lookUp(name string) abi.Func {
 	return abi.Func{Address: address}
 }
 
+// Windows has no preloaded layers, and drivers are not found through links.
+
+func (h handle) lookUpOwn(name string) abi.Func { return h.lookUp(name) }
+func (h handle) openedAs() string               { return h.path() }
+
 func (h handle) path() string {
 	name := make([]uint16, windows.MAX_LONG_PATH)
 	length, _ := windows.GetModuleFileName(windows.Handle(h), &name[0], uint32(len(name)))

@@ -188,6 +188,14 @@ func TestPathIsTheLoadedFile(t *testing.T) {
 			Equal(t, "devices, which there are only after cuInit", Must(driver.DeviceCount())(t), 0)
 		})
 	})
+	t.Run("but FindLibrary keeps the link", func(t *testing.T) {
+		m.run(t, func(root string) {
+			Equal(t, "Find", fmt.Sprintln(cuda.Find()), root+file+" false <nil>\n")
+			Equal(t, "FindLibrary", fmt.Sprintln(cuda.FindLibrary("")), root+"/links/libcuda.so.1 false <nil>\n")
+			Must(cuda.Load())(t)
+			Equal(t, "once it is loaded", fmt.Sprintln(cuda.FindLibrary("")), root+"/links/libcuda.so.1 true <nil>\n")
+		})
+	})
 	t.Run("deleted since other code loaded it", func(t *testing.T) {
 		m.run(t, func(root string) {
 			Must(purego.Dlopen(root+file, purego.RTLD_NOW))(t)

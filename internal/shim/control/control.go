@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"math"
 	"strings"
-	"sync/atomic"
 	"unsafe"
 
 	"github.com/cudactx/cudactx/cuda"
@@ -67,12 +66,7 @@ func (m *Modes) Of(deviceUUID string) flags.Mode {
 }
 
 // Shim is a loaded shim. A nil one stands for none: it has no modes, and takes none.
-type Shim struct {
-	driverPath        string
-	getModes, setMode *cuda.Func
-}
-
-var installed atomic.Pointer[Shim]
+type Shim struct{ getModes, setMode *cuda.Func }
 
 // In returns the shim that a driver was loaded through, or nil.
 func In(driver *cuda.Driver) *Shim {
@@ -84,18 +78,7 @@ func In(driver *cuda.Driver) *Shim {
 	if err != nil {
 		return nil
 	}
-	return &Shim{driver.Path(), getModes, setMode}
-}
-
-// Register makes the shim known to managers that load its driver by its path.
-func (s *Shim) Register() { installed.Store(s) }
-
-// For returns the shim in front of a driver, or nil.
-func For(driver *cuda.Driver) *Shim {
-	if s := installed.Load(); s != nil && s.driverPath == driver.Path() {
-		return s
-	}
-	return In(driver)
+	return &Shim{getModes, setMode}
 }
 
 // Modes returns those that the shim started with.

@@ -7,6 +7,7 @@ package main
 import (
 	"context"
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"io/fs"
 	"log"
@@ -46,7 +47,8 @@ func run(ctx context.Context, args []string) error {
 		return fmt.Errorf("this needs zig %s on PATH, which \"source .ci/install\" sees to; found %q (%w)", zigVersion, version, err)
 	}
 	for arch, target := range targets {
-		if err := build(ctx, libraryPath(arch), []string{"zig", "cc", "-target", target, "-s"}); err != nil {
+		zig := compiler{"zig", "cc", "-target", target, "-s"}
+		if err := errors.Join(build(ctx, libraryPath(arch), zig), buildAlias(ctx, "lib/alias_linux_"+arch+".so", zig)); err != nil {
 			return err
 		}
 	}
@@ -55,12 +57,38 @@ func run(ctx context.Context, args []string) error {
 
 func libraryPath(arch string) string { return "lib/linux_" + arch + ".so" }
 
-func build(ctx context.Context, output string, compiler []string) error {
-	compile := func(args ...string) error {
-		cmd := exec.CommandContext(ctx, compiler[0], slices.Concat(compiler[1:], args)...)
-		cmd.Stderr = os.Stderr
-		return cmd.Run()
+// compiler is a command with its first flags.
+type compiler []string
+
+func (c compiler) run(ctx context.Context, args ...string) error {
+	cmd := exec.CommandContext(ctx, c[0], slices.Concat(c[1:], args)...)
+	cmd.Stderr = os.Stderr
+	return cmd.Run()
+}
+
+// linkEmpty builds a library that has nothing but a name and dependencies.
+func (c compiler) linkEmpty(ctx context.Context, output, name string, dependencies ...string) error {
+	return c.run(ctx, slices.Concat([]string{"-shared", "-nostdlib", "-Wl,-soname," + name, "-o", output, "-Wl,--no-as-needed"}, dependencies, []string{"-xc", os.DevNull})...)
+}
+
+// buildAlias builds the library that answers to libcuda.so with the shim.
+func buildAlias(ctx context.Context, output string, cc compiler) error {
+	work, err := os.MkdirTemp("", "alias")
+	if err != nil {
+		return err
 	}
+	defer func() { _ = os.RemoveAll(work) }()
+	shim := filepath.Join(work, "shim.so")
+	if err := cc.linkEmpty(ctx, shim, "libcuda.so.1"); err != nil {
+		return err
+	}
+	if err := cc.linkEmpty(ctx, output, "libcuda.so", shim); err != nil {
+		return err
+	}
+	return os.Chmod(output, 0o644)
+}
+
+func build(ctx context.Context, output string, cc compiler) error {
 	work, err := os.MkdirTemp("", "shim")
 	if err != nil {
 		return err
@@ -69,11 +97,8 @@ func build(ctx context.Context, output string, compiler []string) error {
 
 	// Linking against this leaves a dependency with room for the real driver's path.
 	const maxPath = 4096
-	empty, placeholder := filepath.Join(work, "empty.c"), filepath.Join(work, "placeholder.so")
-	if err := os.WriteFile(empty, nil, 0o600); err != nil {
-		return err
-	}
-	if err := compile("-shared", "-Wl,-soname,"+strings.Repeat("_", maxPath-1), "-o", placeholder, empty); err != nil {
+	placeholder := filepath.Join(work, "placeholder.so")
+	if err := cc.linkEmpty(ctx, placeholder, strings.Repeat("_", maxPath-1)); err != nil {
 		return err
 	}
 
@@ -85,7 +110,7 @@ func build(ctx context.Context, output string, compiler []string) error {
 	if err != nil {
 		return err
 	}
-	if err := compile(slices.Concat(compileFlags, sources, []string{`-DSOURCE_HASH="` + hash + `"`, "-o", output, "-Wl,--no-as-needed", placeholder, "-ldl"})...); err != nil {
+	if err := cc.run(ctx, slices.Concat(compileFlags, sources, []string{`-DSOURCE_HASH="` + hash + `"`, "-o", output, "-Wl,--no-as-needed", placeholder, "-ldl"})...); err != nil {
 		return err
 	}
 	return os.Chmod(output, 0o644)
