@@ -14,7 +14,7 @@ import (
 )
 
 const perProcessNote = "Modes belong to a process. This shows what a program with this policy would get;\n" +
-	"it cannot see or change the mode of another process."
+	`"cudactx ps" shows the modes of running ones.`
 
 type infoCommand struct{ policyFlags }
 

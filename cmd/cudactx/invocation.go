@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"flag"
 	"fmt"
@@ -125,9 +124,7 @@ func (in *invocation) finish(c command, err error) exitCode {
 			c.print(out, r)
 			return
 		}
-		encoder := json.NewEncoder(out)
-		encoder.SetIndent("", "  ")
-		_ = encoder.Encode(r) // every report can be encoded, and emit reports a failed write
+		printJSON(out, r)
 	}))
 	if err != nil {
 		printError(in.stderr, err)

@@ -1,5 +1,5 @@
-// Command cudactx shows how a machine's GPUs would be waited for, checks that a
-// sync policy works, and measures the modes. Run "cudactx --help".
+// Command cudactx runs programs with waits that sleep, shows and switches running ones,
+// checks that a sync policy works, and measures the modes. Run "cudactx --help".
 package main
 
 import (
@@ -22,6 +22,10 @@ const overview = `cudactx stops waiting for a GPU from burning a CPU core, and f
 Usage:
   cudactx run   [flags] -- PROGRAM [ARG...]
                           run any CUDA program, with waits that sleep
+  cudactx ps    [flags] [PID...]
+                          what each running job saves, or why it does not
+  cudactx set   --sync MODE PID...
+                          switch running jobs to adaptive, block or spin
   cudactx info  [flags]   the driver, the devices, and the mode a policy gives each
   cudactx check [flags]   apply a policy, run a kernel on each device, verify the mode
   cudactx bench [flags]   measure latency and CPU of every mode, and recommend one
@@ -60,9 +64,7 @@ type command interface {
 }
 
 func main() {
-	info, err := os.Stderr.Stat()
-	terminal := err == nil && info.Mode()&os.ModeCharDevice != 0
-	os.Exit(int(run(context.Background(), world{os.Stdout, os.Stderr, terminal, os.DirFS("/")}, os.Args[1:])))
+	os.Exit(int(run(context.Background(), world{os.Stdout, os.Stderr, isTerminal(os.Stderr), os.DirFS("/")}, os.Args[1:])))
 }
 
 func run(ctx context.Context, w world, args []string) exitCode {
@@ -73,6 +75,10 @@ func run(ctx context.Context, w world, args []string) exitCode {
 	switch name := args[0]; name {
 	case "run":
 		return runProgram(ctx, w, args[1:])
+	case "ps":
+		return listProcesses(ctx, w, args[1:])
+	case "set":
+		return setModes(w, args[1:])
 	case "info":
 		return runCommand(ctx, w, name, new(infoCommand), args[1:])
 	case "check":
@@ -87,7 +93,7 @@ func run(ctx context.Context, w world, args []string) exitCode {
 		}
 		return w.emit(func(out io.Writer) { fmt.Fprint(out, overview) })
 	default:
-		fmt.Fprintf(w.stderr, "cudactx: unknown command %q; the commands are run, info, check and bench\n", name)
+		fmt.Fprintf(w.stderr, "cudactx: unknown command %q; the commands are run, ps, set, info, check and bench\n", name)
 		return exitUsage
 	}
 }
@@ -133,10 +139,15 @@ func (w world) parse(set *flag.FlagSet, args []string, operands, summary string)
 		}
 	}
 	if err != nil {
-		printError(w.stderr, fmt.Errorf("%w\nsee \"cudactx %s --help\"", err, set.Name()))
-		return exitUsage, false
+		return w.misuse(set, err), false
 	}
 	return exitOK, true
+}
+
+// misuse prints a mistake in a subcommand's arguments.
+func (w world) misuse(set *flag.FlagSet, err error) exitCode {
+	printError(w.stderr, fmt.Errorf("%w\nsee \"cudactx %s --help\"", err, set.Name()))
+	return exitUsage
 }
 
 func printHelp(out io.Writer, set *flag.FlagSet, operands, summary string) {

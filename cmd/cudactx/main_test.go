@@ -23,6 +23,7 @@ func TestMain(m *testing.M) {
 	_ = os.Unsetenv("CUDACTX_SYNC") // a developer's own would override the tests' modes
 	_ = os.Unsetenv(envQueues)
 	checkKernel = 20 * time.Millisecond
+	sampleTime = 200 * time.Millisecond
 	os.Exit(m.Run())
 }
 
@@ -63,6 +64,7 @@ func install(t *testing.T, machine cudatest.Machine) *cudatest.Sim {
 func TestHelpAndVersion(t *testing.T) {
 	for line, want := range map[string]string{
 		"--help": "Exit codes", "--version": "cudactx ", "info -h": "--sync POLICY", "help check": "start-up probe", "bench --help": "--svg FILE",
+		"ps 1 --help": "--prometheus", "help set": "--sync MODE",
 	} {
 		stdout, _ := execute(t, exitOK, line)
 		WantText(t, stdout, want)
@@ -82,6 +84,18 @@ func TestBadUsage(t *testing.T) {
 		"bench --durations 5":                "not a length",
 		"bench --ways spin":                  "driver-spin",
 		"bench --simulate 2 --device all":    "one at a time",
+		"ps python":                          `"python" is not a process ID`,
+		"ps 0":                               "not a process ID",
+		"ps ,":                               "not a process ID",
+		"ps 1 --jsn":                         "-jsn",
+		"ps --json 1 --prometheus":           "choose one",
+		"set 1":                              "name a mode and a process",
+		"set --sync block":                   "name a mode and a process",
+		"set block 1":                        `"block" is not a process ID`,
+		"set --sync blok 1":                  `did you mean "block"?`,
+		"set --sync yield 1":                 "adaptive, block or spin",
+		"set --sync 0=spin 1":                "one mode for all its devices",
+		"set --sync spin --sync block 1":     "given as spin too",
 		"info --\x1b[2J":                     `\x1b[2J`,
 	} {
 		_, stderr := execute(t, exitUsage, line)
@@ -98,7 +112,7 @@ func TestInfo(t *testing.T) {
 	WantText(t, stdout, "CUDA 13.0", machine.Devices[1].UUID, "because no rule covers it",
 		`adaptive (driver flag: block), by rule "1-3=adaptive" in --sync`, `by rule "2=yield" in CUDACTX_SYNC`,
 		"device 0: auto will spin", "quota of 2 CPUs", "device 2: yield saves no CPU", "device 3: an integrated GPU",
-		"cannot see or change the mode of another process")
+		"Modes belong to a process")
 	for ordinal := range machine.Devices {
 		Equal(t, "contexts created", sim.State(ordinal).Activations, 0)
 	}

@@ -11,19 +11,21 @@ const reportFormat = 1
 
 // report is the JSON that every subcommand prints.
 type report struct {
-	Format         int            `json:"format"`
-	Command        string         `json:"command"`
-	Version        string         `json:"version"`
-	Simulated      bool           `json:"simulated"`
-	Driver         *driverReport  `json:"driver,omitempty"`
-	Policy         flags.Policy   `json:"policy"`
-	CPUQuota       float64        `json:"cpu_quota,omitempty"`
-	Devices        []deviceReport `json:"devices,omitempty"`
-	Results        []resultReport `json:"results,omitempty"`
-	Program        *programReport `json:"program,omitempty"`
-	Recommendation string         `json:"recommendation,omitempty"`
-	Warnings       []string       `json:"warnings,omitempty"`
-	Error          *errorReport   `json:"error,omitempty"`
+	Format         int             `json:"format"`
+	Command        string          `json:"command"`
+	Version        string          `json:"version"`
+	Simulated      bool            `json:"simulated"`
+	Driver         *driverReport   `json:"driver,omitempty"`
+	Policy         flags.Policy    `json:"policy"`
+	CPUQuota       float64         `json:"cpu_quota,omitempty"`
+	Devices        []deviceReport  `json:"devices,omitempty"`
+	Results        []resultReport  `json:"results,omitempty"`
+	Program        *programReport  `json:"program,omitempty"`
+	Processes      []processReport `json:"processes,omitzero"`
+	CoresSaved     *float64        `json:"cores_saved,omitempty"`
+	Recommendation string          `json:"recommendation,omitempty"`
+	Warnings       []string        `json:"warnings,omitempty"`
+	Error          *errorReport    `json:"error,omitempty"`
 }
 
 type driverReport struct {

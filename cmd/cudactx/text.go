@@ -2,25 +2,26 @@ package main
 
 import (
 	"bufio"
+	"encoding/json"
 	"fmt"
 	"io"
-	"strconv"
+	"os"
 	"strings"
 	"text/tabwriter"
-	"unicode"
+
+	"github.com/cudactx/cudactx/internal/printable"
 )
 
 // plain escapes what a terminal would act on, in text from a user or a device.
-func plain(text string) string {
-	var out strings.Builder
-	for _, r := range text {
-		if unicode.IsPrint(r) {
-			out.WriteRune(r)
-		} else {
-			out.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
-		}
+func plain(text string) string { return printable.Text(text) }
+
+func isTerminal(stream io.Writer) bool {
+	file, ok := stream.(*os.File)
+	if !ok {
+		return false
 	}
-	return out.String()
+	info, err := file.Stat()
+	return err == nil && info.Mode()&os.ModeCharDevice != 0
 }
 
 // emit writes to standard output. Output that is lost is a failure, since a script
@@ -62,9 +63,21 @@ func printWarnings(out io.Writer, r *report) {
 	}
 }
 
-// printTable takes rows of tab-separated cells.
+func printJSON(out io.Writer, r *report) {
+	encoder := json.NewEncoder(out)
+	encoder.SetIndent("", "  ")
+	_ = encoder.Encode(r) // every report can be encoded, and emit reports a failed write
+}
+
+// printTable prints rows after an empty line.
 func printTable(out io.Writer, rows []string) {
+	fmt.Fprintln(out)
+	printRows(out, rows)
+}
+
+// printRows takes rows of tab-separated cells, and lines the cells up.
+func printRows(out io.Writer, rows []string) {
 	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "\n"+strings.Join(rows, "\n"))
+	fmt.Fprintln(table, strings.Join(rows, "\n"))
 	_ = table.Flush() // emit reports a failed write
 }

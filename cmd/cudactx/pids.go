@@ -1,0 +1,40 @@
+package main
+
+import (
+	"flag"
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+	"unicode"
+
+	"github.com/cudactx/cudactx/internal/live"
+)
+
+// parsePIDs reads the flags and process IDs of ps or set, in any order, or prints the help or
+// the mistake. A word may hold several IDs, as "$(pgrep python)" and "pgrep -d," give them.
+func (w world) parsePIDs(set *flag.FlagSet, args []string, operands, summary string) (pids []live.PID, code exitCode, goOn bool) {
+	set.SetOutput(io.Discard)
+	for {
+		if set.Parse(args) != nil {
+			code, _ := w.parse(set, args, operands, summary) // which fails in the same way, and explains
+			return nil, code, false
+		}
+		if set.NArg() == 0 {
+			return pids, exitOK, true
+		}
+		word := set.Arg(0)
+		ids := strings.FieldsFunc(word, func(r rune) bool { return r == ',' || unicode.IsSpace(r) })
+		if len(ids) == 0 { // a search that found nothing must not pass for all processes
+			ids = []string{word}
+		}
+		for _, id := range ids {
+			number, err := strconv.ParseInt(id, 10, 32)
+			if err != nil || number < 1 {
+				return nil, w.misuse(set, fmt.Errorf("%q is not a process ID", id)), false
+			}
+			pids = append(pids, live.PID(number))
+		}
+		args = set.Args()[1:]
+	}
+}

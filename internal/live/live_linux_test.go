@@ -1,0 +1,164 @@
+package live
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"runtime"
+	"slices"
+	"strconv"
+	"testing"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/cudactx/cudactx/flags"
+	"github.com/cudactx/cudactx/internal/shim"
+	"github.com/cudactx/cudactx/internal/shim/counters"
+	. "github.com/cudactx/cudactx/internal/testbed"
+)
+
+const sampleTime = 200 * time.Millisecond
+
+// find returns the process from a snapshot, or one with no state.
+func (s *Snapshot) find(pid PID) Process {
+	if i := slices.IndexFunc(s.Processes, func(p Process) bool { return p.PID == pid }); i >= 0 {
+		return s.Processes[i]
+	}
+	return Process{}
+}
+
+func TestEveryKindOfProcessIsFoundAndNamed(t *testing.T) {
+	const underRun, libraryPath = shim.CopyVariable + "=DIR/" + copyDir, "LD_LIBRARY_PATH=/x:DIR/" + copyDir
+	cases := []struct {
+		steps     string
+		variables []string
+		state     counters.State
+		advice    string
+	}{
+		{"page", nil, "", ""},
+		{"driver", nil, counters.Unwrapped, "cudactx run"},
+		{"driver", []string{underRun}, counters.Bypassed, "LD_LIBRARY_PATH"},
+		{"child driver", []string{underRun}, counters.Bypassed, "DT_RPATH"},
+		{"driver shim", []string{underRun, libraryPath}, counters.Idle, ""},
+		{"driver shim", []string{libraryPath}, counters.Unknown, "older cudactx"},
+		{"driver shim page", nil, counters.Idle, ""},
+		{"driver shim page sleep", nil, counters.Sleeping, ""},
+		{"driver shim page sleep unredirected", nil, counters.FlagOnly, "could not redirect"},
+		{"driver shim page sleep newer", nil, counters.Unknown, "version 2"},
+		{"driver shim page sleep nameless", nil, counters.Unknown, "damaged"},
+		{"driver shim page sleep close", nil, counters.Unknown, "closed the descriptor"},
+		{"driver shim unsealed sleep", nil, counters.Unknown, "counters"},
+		{"driver shim unsealed shrink", nil, counters.Unknown, "counters"},
+		{"driver shim page sleep child driver shim inherited", nil, counters.Idle, ""},
+	}
+	var pids []PID
+	for _, c := range cases {
+		pid, _ := startStandIn(t, c.steps, c.variables...)
+		pids = append(pids, pid)
+	}
+	snapshot := Must(Sample(t.Context(), nil, sampleTime))(t)
+	for i, c := range cases {
+		p := snapshot.find(pids[i])
+		Equal(t, fmt.Sprint(c.steps, c.variables), p.State, c.state)
+		Equal(t, c.steps+" has advice", p.Advice != "", c.advice != "")
+		WantText(t, p.Advice, c.advice)
+	}
+}
+
+func TestFiguresAreEachProcesssOwn(t *testing.T) {
+	sleeper, _ := startStandIn(t, "driver shim page sleep second-device-spins")
+	idler, _ := startStandIn(t, "driver shim page")
+	snapshot := Must(Sample(t.Context(), []PID{idler, sleeper, idler}, 2*sampleTime))(t)
+	p := snapshot.find(sleeper)
+	Equal(t, "processes", len(snapshot.Processes), 2)
+	Equal(t, "the last word", p.Command[len(p.Command)-1], "two words")
+	Equal(t, "the mode", counters.ModeText(p.Devices), "0=adaptive,1=spin")
+	Equal(t, fmt.Sprintf("about a core is saved in %+v", p), 0.5 < p.Saved && p.Saved < 1.5 && p.Activity.WaitsPerSecond > 0, true)
+	Equal(t, "the saving in all", snapshot.Saved, p.Saved)
+	Equal(t, "the idler's totals", *snapshot.find(idler).Totals, counters.Totals{})
+}
+
+func TestNoMoreIsSavedThanThereAreCores(t *testing.T) {
+	runtime.LockOSThread() // for good, since its children inherit the one core
+	var cores, one unix.CPUSet
+	Check(t, unix.SchedGetaffinity(0, &cores))
+	for core := 0; one.Count() == 0; core++ {
+		if cores.IsSet(core) {
+			one.Set(core)
+		}
+	}
+	Check(t, unix.SchedSetaffinity(0, &one))
+	first, _ := startStandIn(t, "driver shim page sleep sleep sleep")
+	second, _ := startStandIn(t, "driver shim page sleep sleep sleep")
+	snapshot := Must(Sample(t.Context(), []PID{first, second}, sampleTime))(t)
+	Equal(t, "cores saved by each, and in all", fmt.Sprint(snapshot.find(first).Saved, snapshot.find(second).Saved, snapshot.Saved), "1 1 1")
+}
+
+func TestJunkInAPageDoesNoHarm(t *testing.T) {
+	pid, _ := startStandIn(t, "driver shim page junk")
+	for range 20 {
+		p := Must(Sample(t.Context(), []PID{pid}, time.Millisecond))(t).find(pid)
+		Equal(t, "a state, and a saving that is possible", p.State != "" && 0 <= p.Saved && p.Saved <= float64(runtime.NumCPU()), true)
+	}
+}
+
+func TestProcessesThatCannotBeShown(t *testing.T) {
+	stays, _ := startStandIn(t, "driver")
+	ends, cmd := startStandIn(t, "driver shim page sleep")
+	ctx := onSample{t.Context(), func() {
+		Check(t, cmd.Process.Kill())
+		Eventually(t, "its end", func() bool { return ErrorOf(ends.stat()) != nil })
+	}}
+	snapshot, err := Sample(ctx, []PID{stays, ends, PID(os.Getpid()), 1 << 30}, time.Millisecond)
+	WantText(t, err.Error(), fmt.Sprintf("process %d: it is not running", ends), "process 1073741824: it is not running",
+		fmt.Sprintf("process %d: it has not loaded the CUDA driver", os.Getpid()))
+	Equal(t, "the one that stays", len(snapshot.Processes) == 1 && snapshot.Processes[0].PID == stays, true)
+}
+
+// onSample is a context that runs a function between a sample's two readings.
+type onSample struct {
+	context.Context
+	run func()
+}
+
+func (c onSample) Done() <-chan struct{} {
+	c.run()
+	return nil
+}
+
+func TestAReusedDescriptorIsNotOpened(t *testing.T) {
+	pipe := t.TempDir() + "/pipe"
+	Check(t, unix.Mkfifo(pipe, 0o600))
+	held := Must(unix.Open(pipe, unix.O_PATH, 0))(t)
+	defer func() { _ = unix.Close(held) }()
+	WantError(t, ErrorOf(openMemfd("/proc/self/fd/"+strconv.Itoa(held), readOnly)), errNoPage)
+}
+
+func TestSetMode(t *testing.T) {
+	modeOf := func(pid PID) string {
+		return counters.ModeText(Must(Sample(t.Context(), []PID{pid}, 0))(t).find(pid).Devices)
+	}
+	pid, _ := startStandIn(t, "driver shim page")
+	for _, mode := range []flags.Mode{flags.Spin, flags.Block, flags.Adaptive} {
+		was := modeOf(pid)
+		before, after, err := SetMode(pid, mode)
+		Check(t, err)
+		Equal(t, "before, after and as sampled", fmt.Sprintln(counters.ModeText(before), counters.ModeText(after), modeOf(pid)), fmt.Sprintln(was, mode, mode))
+	}
+
+	for steps, want := range map[string]struct{ cause, mode string }{
+		"driver":                               {"no shim in it", ""},
+		"driver shim":                          {"has not used a GPU yet", ""},
+		"driver shim page newer":               {"version 2", ""},
+		"driver shim page unredirected":        {"only a restart", "adaptive"},
+		"driver shim page spin":                {"device 0 is left in mode spin", "spin"},
+		"driver shim page second-device-spins": {"device 1 is left in mode spin", "0=block,1=spin"},
+	} {
+		pid, _ := startStandIn(t, steps)
+		_, after, err := SetMode(pid, flags.Block)
+		WantText(t, fmt.Sprint(err), fmt.Sprint("process ", pid), want.cause)
+		Equal(t, steps, modeOf(pid), want.mode)
+		Equal(t, steps+" was written to", after != nil, want.mode == "0=block,1=spin")
+	}
+}

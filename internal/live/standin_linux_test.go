@@ -1,0 +1,136 @@
+package live
+
+// A stand-in is a child process that looks to /proc like a CUDA job. It makes its page by
+// itself, so that it can also make those that the shim never would.
+
+import (
+	"bufio"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/cudactx/cudactx/flags"
+	"github.com/cudactx/cudactx/internal/shim/counters"
+	. "github.com/cudactx/cudactx/internal/testbed"
+)
+
+const (
+	stepsVariable, dirVariable = "CUDACTX_TEST_STEPS", "CUDACTX_TEST_DIR"
+	copyDir                    = "0123456789abcdef01234567"
+)
+
+// startStandIn returns once the stand-in has taken the steps, which TestAsAStandIn lists.
+// In the variables, DIR stands for the directory of its files.
+func startStandIn(t *testing.T, steps string, variables ...string) (PID, *exec.Cmd) {
+	dir := Must(filepath.EvalSymlinks(t.TempDir()))(t)
+	cmd := Rerun(t, "-test.run=^TestAsAStandIn$", "--", "two words")
+	cmd.Env = []string{stepsVariable + "=" + steps, dirVariable + "=" + dir, "GORACE=atexit_sleep_ms=0"}
+	for _, entry := range variables {
+		cmd.Env = append(cmd.Env, strings.ReplaceAll(entry, "DIR", dir))
+	}
+	input, output := Must(cmd.StdinPipe())(t), Must(cmd.StdoutPipe())(t)
+	Check(t, cmd.Start())
+	t.Cleanup(func() { _, _ = input.Close(), cmd.Wait() })
+	line := Must(bufio.NewReader(output).ReadString('\n'))(t)
+	return PID(Must(strconv.Atoi(strings.TrimSpace(line)))(t)), cmd
+}
+
+// TestAsAStandIn takes its steps, prints its ID, and lives until its input ends.
+func TestAsAStandIn(t *testing.T) {
+	steps := strings.Fields(os.Getenv(stepsVariable))
+	if len(steps) == 0 {
+		t.Skip("for a child process")
+	}
+	var p *counters.Page
+	var descriptor int
+	for i, step := range steps {
+		switch step {
+		case "driver":
+			loadLibrary(t, "libcuda.so.580.1")
+		case "shim":
+			loadLibrary(t, copyDir, "libcuda.so.1")
+		case "page", "unsealed":
+			descriptor, p = makePage(t, step == "page")
+		case "inherited":
+			descriptor = 3
+		case "second-device-spins":
+			p.Devices[1].Used, p.Devices[1].Mode = 1, uint8(flags.Spin)
+		case "spin":
+			p.Devices[0].Mode = uint8(flags.Spin)
+		case "unredirected":
+			p.Redirected = 0
+		case "newer":
+			p.Version++
+		case "nameless":
+			p.Magic[0] = 0
+		case "close":
+			Check(t, unix.Close(descriptor))
+		case "shrink":
+			Check(t, unix.Ftruncate(descriptor, 0))
+		case "sleep":
+			go countSleeps(&p.Slots[5])
+		case "junk":
+			go scribble(p)
+		case "child": // which takes the remaining steps, with the page and none of the environment
+			cmd := Rerun(t, os.Args[1:]...)
+			cmd.Env = []string{stepsVariable + "=" + strings.Join(steps[i+1:], " "), dirVariable + "=" + t.TempDir()}
+			cmd.Stdin, cmd.Stdout = os.Stdin, os.Stdout
+			if p != nil {
+				cmd.ExtraFiles = []*os.File{os.NewFile(uintptr(Must(unix.Dup(descriptor))(t)), "")}
+			}
+			Check(t, cmd.Run())
+			return
+		default:
+			t.Fatal("unknown step", step)
+		}
+	}
+	fmt.Println(os.Getpid())
+	Must(io.Copy(io.Discard, os.Stdin))(t)
+}
+
+func loadLibrary(t *testing.T, path ...string) {
+	file := Must(os.Open(Place(t, []byte("code"), append([]string{os.Getenv(dirVariable)}, path...)...)))(t)
+	Must(unix.Mmap(int(file.Fd()), 0, 1, unix.PROT_READ|unix.PROT_EXEC, unix.MAP_PRIVATE))(t)
+}
+
+func makePage(t *testing.T, sealed bool) (int, *counters.Page) {
+	descriptor := Must(unix.MemfdCreate(counters.Name, unix.MFD_CLOEXEC|unix.MFD_ALLOW_SEALING))(t)
+	Check(t, unix.Ftruncate(descriptor, int64(counters.Size)))
+	if sealed {
+		Must(unix.FcntlInt(uintptr(descriptor), unix.F_ADD_SEALS, unix.F_SEAL_SHRINK|unix.F_SEAL_GROW))(t)
+	}
+	memory := Must(unix.Mmap(descriptor, 0, counters.Size, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED))(t)
+	copy(memory, counters.Magic)
+	p := (*counters.Page)(unsafe.Pointer(&memory[0]))
+	p.Version, p.Redirected = counters.Version, 1
+	p.Devices[0].Used, p.Devices[0].Mode = 1, uint8(flags.Adaptive)
+	return descriptor, p
+}
+
+func countSleeps(slot *counters.Slot) {
+	for last := time.Now(); ; {
+		time.Sleep(2 * time.Millisecond)
+		now := time.Now()
+		slot.Waits[counters.Stream].Add(1)
+		slot.Asleep[counters.Stream].Add(int64(now.Sub(last)))
+		last = now
+	}
+}
+
+// scribble keeps writing junk over everything after the version.
+func scribble(p *counters.Page) {
+	random := rand.NewChaCha8([32]byte{})
+	for memory := unsafe.Slice(&p.Redirected, counters.Size-int(unsafe.Offsetof(p.Redirected))); ; time.Sleep(time.Millisecond) {
+		_, _ = random.Read(memory)
+	}
+}

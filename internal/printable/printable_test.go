@@ -1,0 +1,18 @@
+package printable
+
+import (
+	"testing"
+
+	. "github.com/cudactx/cudactx/internal/testbed"
+)
+
+func TestCommandLine(t *testing.T) {
+	for want, words := range map[string][]string{
+		`python größe.py`:           {"python", "größe.py"},
+		`sh -c "a b" ""`:            {"sh", "-c", "a b", ""},
+		`"\x1b[2J\u202e\n" "\xff"`:  {"\x1b[2J\u202e\n", "\xff"},
+		`ääääääääääääääääääääää...`: {"ääääääääääääääääääääääääää"},
+	} {
+		Equal(t, "the line", CommandLine(words, 25), want)
+	}
+}

@@ -1,0 +1,119 @@
+package counters
+
+import (
+	"math"
+	"slices"
+	"testing"
+	"time"
+	"unsafe"
+
+	"github.com/cudactx/cudactx/flags"
+	. "github.com/cudactx/cudactx/internal/testbed"
+)
+
+func TestStates(t *testing.T) {
+	for name, c := range map[string]struct {
+		Activity
+		want State
+	}{
+		"decoding under adaptive":              {Activity{CPU: 0.11, Asleep: 0.92, Polling: 0.04}, Sleeping},
+		"eight threads that poll a little":     {Activity{CPU: 0.7, Asleep: 7.3, Polling: 0.5}, Sleeping},
+		"sleeping beside a busy loader":        {Activity{CPU: 1.1, Asleep: 0.9}, Sleeping},
+		"a lightly loaded server":              {Activity{CPU: 0.02, Asleep: 0.08}, Sleeping},
+		"a program that blocks by itself":      {Activity{CPU: 0.03, InDriver: 0.98}, Sleeping},
+		"Go's waits":                           {Activity{CPU: 0.1, QueriesPerSecond: 40_000}, Sleeping},
+		"Go's waits on many streams":           {Activity{CPU: 0.3, QueriesPerSecond: 200_000}, Sleeping},
+		"Go's waits beside busy goroutines":    {Activity{CPU: 2, QueriesPerSecond: 40_000}, HostBound},
+		"eager generation":                     {Activity{CPU: 1, Asleep: 0.01, Polling: 0.06}, HostBound},
+		"busy on a crowded core":               {Activity{CPU: 0.3}, HostBound},
+		"a loop around a query":                {Activity{CPU: 1, QueriesPerSecond: 400_000}, Polling},
+		"the same on a shared core":            {Activity{CPU: 0.49, QueriesPerSecond: 200_000}, Polling},
+		"the same beside a sleeping thread":    {Activity{CPU: 1.1, Asleep: 0.9, QueriesPerSecond: 400_000}, Polling},
+		"mode spin":                            {Activity{CPU: 1, InDriver: 0.97}, Spinning},
+		"mode spin, with queries in between":   {Activity{CPU: 1, InDriver: 0.8, QueriesPerSecond: 200_000}, Spinning},
+		"adaptive on unpredictable work":       {Activity{CPU: 0.86, Asleep: 0.15, Polling: 0.8}, Spinning},
+		"one device spins and another sleeps":  {Activity{CPU: 1.05, Asleep: 0.98, InDriver: 0.97}, Spinning},
+		"a server with no requests":            {Activity{CPU: 0.01}, Idle},
+		"a server with a health check at most": {Activity{CPU: 0.01, Asleep: 0.001, QueriesPerSecond: 2}, Idle},
+	} {
+		Equal(t, name, c.State(), c.want)
+	}
+	for _, state := range States {
+		Equal(t, string(state)+" has a sentence", state.Sentence() != "", true)
+	}
+}
+
+func newPage() *Page {
+	return &Page{Magic: [len(Magic)]byte([]byte(Magic)), Version: Version, Redirected: 1}
+}
+
+func memoryOf(p *Page) []byte { return unsafe.Slice((*byte)(unsafe.Pointer(p)), Size) }
+
+func TestTotalsAddUpThreadsAndAWaitThatGoesOn(t *testing.T) {
+	p := newPage()
+	before := p.Totals(9 * time.Second)
+	for _, slot := range []*Slot{&p.Slots[0], &p.Slots[255]} {
+		slot.Waits[Copy].Add(10)
+		slot.Asleep[Stream].Add(int64(time.Second))
+		slot.Polling[Other].Add(int64(time.Second / 2))
+		slot.Queries.Add(7)
+		slot.InDriver.Add(int64(time.Second))
+	}
+	p.Slots[3].InDriverSince.Store(int64(10 * time.Second))
+	after := p.Totals(11 * time.Second)
+	Equal(t, "activity", after.Since(before, 2*time.Second, time.Second/2),
+		Activity{CPU: 0.25, Asleep: 1, Polling: 0.5, InDriver: 1.5, WaitsPerSecond: 10, QueriesPerSecond: 7})
+	Equal(t, "two processes", after.Plus(after).All(), Waits{40, 4 * time.Second, 2 * time.Second})
+}
+
+func TestARequestReachesOnlyDevicesThatSleep(t *testing.T) {
+	p := newPage()
+	p.Devices[0].Used, p.Devices[0].Mode = 1, uint8(flags.Adaptive)
+	Equal(t, "one device", ModeText(p.UsedDevices()), "adaptive")
+	p.Devices[2].Used, p.Devices[2].Mode = 1, uint8(flags.Yield)
+	for requested, want := range map[flags.Mode]string{flags.Block: "block", flags.Spin: "spin", flags.Auto: "adaptive", 200: "adaptive"} {
+		p.RequestedMode = uint8(requested)
+		Equal(t, "modes", ModeText(p.UsedDevices()), "0="+want+",2=yield")
+	}
+	Equal(t, "flag only", p.FlagOnly(), false)
+	p.Redirected = 0
+	Equal(t, "flag only, with no redirection", p.FlagOnly(), true)
+	p.Devices[0].Used = 0
+	Equal(t, "flag only, with no device that would sleep", p.FlagOnly(), false)
+}
+
+func TestOnlyThisVersionIsRead(t *testing.T) {
+	p := newPage()
+	Equal(t, "the page", Must(PageIn(memoryOf(p)))(t), p)
+	WantError(t, ErrorOf(PageIn(memoryOf(p)[:Size-1])), ErrDamaged)
+	p.Version++
+	WantText(t, ErrorOf(PageIn(memoryOf(p)[:64])).Error(), "version 2", "reads version 1")
+	p.Magic[0]++
+	WantError(t, ErrorOf(PageIn(memoryOf(p))), ErrDamaged)
+}
+
+// FuzzPage fills two pages with a repeated pattern each, as two looks at one page of junk.
+func FuzzPage(f *testing.F) {
+	f.Add([]byte{0}, []byte{0x7f}, int64(1))
+	f.Add([]byte{0x7f, 1}, []byte{0xff, 1, 5}, int64(-5))
+	f.Fuzz(func(t *testing.T, first, second []byte, now int64) {
+		var totals []Totals
+		for _, pattern := range [][]byte{first, second} {
+			p := newPage()
+			for rest := memoryOf(p)[unsafe.Offsetof(p.Redirected):]; len(rest) > 0 && len(pattern) > 0; {
+				rest = rest[copy(rest, pattern):]
+			}
+			Must(flags.Parse(ModeText(p.UsedDevices())))(t)
+			sum := p.Totals(time.Duration(now))
+			sum = sum.Plus(sum)
+			all := sum.All()
+			Equal(t, "no total is negative", min(all.Count, int64(all.Asleep), int64(all.Polling), sum.Queries, int64(sum.InDriver)) >= 0, true)
+			totals = append(totals, sum)
+		}
+		a := totals[1].Since(totals[0], time.Duration(now), time.Second)
+		for _, figure := range []float64{a.CPU, a.Asleep, a.Polling, a.InDriver, a.WaitsPerSecond, a.QueriesPerSecond} {
+			Equal(t, "a finite figure of 0 or more", figure >= 0 && !math.IsInf(figure, 0), true)
+		}
+		Equal(t, "a known state", slices.Contains(States[:], a.State()), true)
+	})
+}

@@ -1,0 +1,60 @@
+package counters
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/cudactx/cudactx/flags"
+)
+
+// Device is one that a process has used.
+type Device struct {
+	// Ordinal is the one that the process knows it by.
+	Ordinal int
+	// Own is the mode that the process gave it, and Mode the one in force after "cudactx set".
+	Own, Mode flags.Mode
+}
+
+// Switchable says whether the device obeys a requested mode. Under the other modes the
+// driver does not call the shim's pause, or the pause leaves the waiting to it.
+func (d Device) Switchable() bool { return d.Own == flags.Block || d.Own == flags.Adaptive }
+
+// Requestable says whether a running process can be switched to a mode.
+func Requestable(mode flags.Mode) bool {
+	return mode == flags.Adaptive || mode == flags.Block || mode == flags.Spin
+}
+
+// UsedDevices returns them in the order of their ordinals, without those whose entry is junk.
+func (p *Page) UsedDevices() (devices []Device) {
+	requested := flags.Mode(p.RequestedMode)
+	for ordinal, entry := range p.Devices {
+		d := Device{Ordinal: ordinal, Own: flags.Mode(entry.Mode), Mode: flags.Mode(entry.Mode)}
+		if entry.Used != 1 || d.Own > flags.Adaptive {
+			continue
+		}
+		if d.Switchable() && Requestable(requested) && p.Redirected != 0 {
+			d.Mode = requested
+		}
+		devices = append(devices, d)
+	}
+	return devices
+}
+
+// FlagOnly says whether a device should sleep in the pause, and has only the driver's
+// blocking flag because the shim could not redirect the driver.
+func (p *Page) FlagOnly() bool {
+	return p.Redirected == 0 && slices.ContainsFunc(p.UsedDevices(), Device.Switchable)
+}
+
+// ModeText returns the modes in force as a policy: one word if the devices agree, and "" for no device.
+func ModeText(devices []Device) string {
+	if len(devices) > 0 && !slices.ContainsFunc(devices, func(d Device) bool { return d.Mode != devices[0].Mode }) {
+		return devices[0].Mode.String()
+	}
+	var rules []string
+	for _, d := range devices {
+		rules = append(rules, fmt.Sprintf("%d=%s", d.Ordinal, d.Mode))
+	}
+	return strings.Join(rules, ",")
+}
