@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"math"
 	"os"
 	"path/filepath"
 	"time"
@@ -58,9 +57,13 @@ func (c *benchCommand) run(ctx context.Context, in *invocation) error {
 	}
 	err = errors.Join(c.measure(ctx, in, manager), manager.Close())
 	r := &in.report
-	r.Recommendation = recommend(r.Results)
+	r.Recommendation = bench.Recommend(r.Results)
 	if c.svg != "" && len(r.Results) > 0 {
-		err = errors.Join(err, os.WriteFile(c.svg, []byte(plot(r)), 0o666))
+		title := "Waiting for " + plain(r.Devices[0].Name) + ", " + conditions(r.Results[0])
+		if r.Simulated {
+			title = simulatedLabel
+		}
+		err = errors.Join(err, os.WriteFile(c.svg, []byte(bench.LatenessPlot(title, r.Results)), 0o666))
 	}
 	return err
 }
@@ -86,7 +89,9 @@ func (c *benchCommand) measure(ctx context.Context, in *invocation, manager *cud
 		trial := bench.Trial{Workload: workload, Streams: c.streams, Busy: c.busy, Time: time.Duration(c.time), NewLane: newLane}
 		results, err := trial.Run(ctx, ways)
 		for _, result := range results {
-			in.report.Results = append(in.report.Results, c.describeResult(trial, result))
+			figures := trial.Figures(result)
+			figures.Pipeline = c.pipeline
+			in.report.Results = append(in.report.Results, figures)
 		}
 		if err != nil {
 			return err
@@ -123,18 +128,6 @@ func (in *invocation) progress(text string) {
 	}
 }
 
-func (c *benchCommand) describeResult(trial bench.Trial, r bench.Result) resultReport {
-	microseconds := func(d time.Duration) float64 { return rounded(float64(d) / float64(time.Microsecond)) }
-	return resultReport{
-		Workload: trial.Workload.String(), Way: r.Way, Streams: trial.Streams, Busy: trial.Busy, Pipeline: c.pipeline,
-		Waits: r.Waits, WaitsPerSecond: rounded(r.WaitsPerSecond()),
-		MedianLate: microseconds(r.Median), P99Late: microseconds(r.P99),
-		CPU: rounded(100 * r.Cores()), OtherWork: rounded(float64(r.OtherWork) / r.Elapsed.Seconds()),
-	}
-}
-
-func rounded(x float64) float64 { return math.Round(100*x) / 100 }
-
 func (c *benchCommand) print(out io.Writer, r *report) {
 	if r.Program != nil {
 		printProgram(out, r)
@@ -166,7 +159,7 @@ func (c *benchCommand) print(out io.Writer, r *report) {
 	}
 }
 
-func conditions(r resultReport) string {
+func conditions(r bench.Figures) string {
 	text := "1 stream"
 	if r.Streams > 1 {
 		text = fmt.Sprintf("%d streams", r.Streams)

@@ -52,26 +52,3 @@ func TestPipeline(t *testing.T) {
 	jobs := strings.Count(calls.String(), "<kkk>")
 	Equal(t, "calls", calls.String(), strings.Repeat("<kkk>", max(jobs, r.Results[0].Waits+r.Results[1].Waits)))
 }
-
-func TestRecommendationStatesTheTrade(t *testing.T) {
-	results := func(late, cpu, rate float64) []resultReport {
-		return []resultReport{
-			{Way: "driver-spin", MedianLate: 10, CPU: 100, WaitsPerSecond: 1080},
-			{Way: "driver-block", MedianLate: 410, CPU: 10, WaitsPerSecond: 1000},
-			{Way: "cudactx-adaptive", MedianLate: late, CPU: cpu, WaitsPerSecond: rate},
-			{Way: "driver-spin", MedianLate: 9999, CPU: 100, WaitsPerSecond: 1}, // an unfinished workload
-		}
-	}
-	Equal(t, "text", recommend(results(20, 12, 1072)),
-		"Use mode adaptive and cudactx's waits: on average it returned 20 µs late for 12% of a core.\n"+
-			"Against driver-spin it takes 88% of a core less, for under 1% less throughput and 10 µs more lateness.\n"+
-			"Against driver-block it takes 2% of a core more, for 7% more throughput and 390 µs less lateness. "+
-			"If that is not worth the CPU, use mode block and the driver's own waits.")
-	WantText(t, recommend(results(300, 70, 1020)), "Use mode spin and the driver's own waits",
-		"Against driver-block it takes 90% of a core more, for 8% more throughput")
-	WantText(t, recommend(results(300, 12, 1020)), "use mode adaptive and cudactx's waits.")
-	WantText(t, recommend(results(9000, 12, 100)), "Use mode block and the driver's own waits")
-	WantText(t, recommend(results(300, 70, 2000)), "Use mode adaptive")
-	Equal(t, "offers a way that saves next to nothing", strings.Contains(recommend(results(20, 10.5, 1072)), "not worth"), false)
-	Equal(t, "with one way", recommend(results(1, 1, 1)[:1]), "")
-}

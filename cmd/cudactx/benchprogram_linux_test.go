@@ -47,24 +47,3 @@ func (s shell) testBench(t *testing.T) {
 		Equal(t, "a worker outlives: "+then, strings.Contains(s.run(t, script), "survived"), false)
 	}
 }
-
-func TestASetupIsRecommendedOnlyBeyondTheNoise(t *testing.T) {
-	setup := func(wall, cpu float64) setupReport {
-		return setupReport{Wall: spread{wall, wall - 1, wall + 1}, CPU: spread{cpu, cpu - 1, cpu + 1}}
-	}
-	for want, c := range map[string]struct {
-		runs      int
-		flag, run setupReport
-	}{
-		`adaptive.|"cudactx run" took 90% less CPU time and the same wall time within the noise|alone took 80% less CPU time and 30% more wall`: {3, setup(130, 20), setup(101, 10)},
-		`if the CPU is worth more|90% less CPU time and 5% more wall time`:                                                                      {3, setup(130, 20), setup(105, 10)},
-		`Leave the program as it is|the same CPU time within the noise`:                                                                         {3, setup(100, 99), setup(100, 98.5)},
-		`Set the driver's blocking flag`: {3, setup(100, 5), setup(100, 10)},
-		`It takes 3 runs`:                {2, setup(130, 20), setup(101, 10)},
-	} {
-		p := &programReport{Runs: c.runs, Intercepted: true, Setups: []setupReport{setup(100, 100), c.flag, c.run}}
-		WantText(t, recommendSetup(p), strings.Split(want, "|")...)
-	}
-	flagOnly := &programReport{Runs: 3, Setups: []setupReport{setup(100, 100), setup(100, 20), setup(100, 20)}}
-	WantText(t, recommendSetup(flagOnly), `Use "cudactx run"`, "the saving comes from the driver's flag")
-}

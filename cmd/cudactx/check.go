@@ -11,11 +11,9 @@ import (
 	"time"
 
 	cudactx "github.com/cudactx/cudactx/ctx"
+	"github.com/cudactx/cudactx/internal/bench"
 	"github.com/cudactx/cudactx/internal/deadline"
 )
-
-// trialKernel shows that a device works. It is short, since all run it at once.
-const trialKernel = time.Millisecond
 
 // checkKernel is long enough for a wait's CPU use to be measured. Tests shorten it.
 var checkKernel = 100 * time.Millisecond
@@ -59,13 +57,15 @@ func (c *checkCommand) checkDevices(ctx context.Context, in *invocation, manager
 	retaining, cancel := halfTheTime(ctx)
 	defer cancel()
 	gpus, retainErr := manager.RetainSelected(retaining, c.selector)
-	probes := tryDevices(ctx, manager, gpus)
+	trying, cancel := halfTheTime(ctx)
+	defer cancel()
+	probes := bench.TryDevices(trying, manager, gpus)
 
 	all, err := in.statuses(manager)
 	if err != nil {
 		return err
 	}
-	if !measureKinds(ctx, probes, all) && ctx.Err() == nil {
+	if !probes.MeasureCPU(ctx, all, checkKernel) && ctx.Err() == nil {
 		in.report.Warnings = append(in.report.Warnings, "CPU use was not measured everywhere: "+
 			"--timeout left too little time, or a hung device was keeping a core busy.")
 	}
@@ -73,7 +73,7 @@ func (c *checkCommand) checkDevices(ctx context.Context, in *invocation, manager
 	for i, s := range shown {
 		var failure error
 		if p := probes[s.Ordinal]; p != nil {
-			failure = p.err
+			failure = p.Err
 		} else {
 			failure = retainFailure(retainErr, s.Ordinal)
 		}
@@ -86,8 +86,8 @@ func (c *checkCommand) checkDevices(ctx context.Context, in *invocation, manager
 	}
 	err = in.describe(manager, all, shown)
 	for i, d := range in.report.Devices {
-		if p := probes[d.Ordinal]; p != nil && p.err == nil {
-			in.report.Devices[i].Check = p.cpu
+		if p := probes[d.Ordinal]; p != nil && p.Err == nil {
+			in.report.Devices[i].Check = p.CPU
 		}
 	}
 	if errors.Is(ctx.Err(), context.Canceled) {

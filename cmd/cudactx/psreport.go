@@ -2,6 +2,7 @@ package main
 
 import (
 	"github.com/cudactx/cudactx/flags"
+	"github.com/cudactx/cudactx/internal/bench"
 	"github.com/cudactx/cudactx/internal/live"
 	"github.com/cudactx/cudactx/internal/shim/counters"
 )
@@ -49,7 +50,7 @@ func describeSnapshot(snapshot *live.Snapshot, err error) *report {
 	if snapshot == nil {
 		return r
 	}
-	saved := rounded(snapshot.Saved)
+	saved := bench.Rounded(snapshot.Saved)
 	r.Processes, r.CoresSaved = []processReport{}, &saved
 	for _, p := range snapshot.Processes {
 		r.Processes = append(r.Processes, describeProcess(p))
@@ -60,8 +61,8 @@ func describeSnapshot(snapshot *live.Snapshot, err error) *report {
 func describeProcess(p live.Process) processReport {
 	r := processReport{
 		PID: p.PID, Command: p.Command, State: p.State, Advice: p.Advice, Mode: counters.ModeText(p.Devices),
-		CPU: rounded(100 * p.Activity.CPU), Saved: rounded(100 * p.Saved),
-		WaitsPerSecond: rounded(p.Activity.WaitsPerSecond), CPUSeconds: rounded(p.CPUTime.Seconds()),
+		CPU: bench.Rounded(100 * p.Activity.CPU), Saved: bench.Rounded(100 * p.Saved),
+		WaitsPerSecond: bench.Rounded(p.Activity.WaitsPerSecond), CPUSeconds: bench.Rounded(p.CPUTime.Seconds()),
 	}
 	for _, d := range p.Devices {
 		r.Devices = append(r.Devices, deviceModeReport{d.Ordinal, d.Mode, d.Own})

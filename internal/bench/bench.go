@@ -1,5 +1,6 @@
-// Package bench measures ways of waiting for a GPU: how late each returns, and
-// how much CPU the whole process uses meanwhile.
+// Package bench measures ways of waiting for a GPU: how late each returns, and how much CPU
+// the whole process uses meanwhile. It also measures whole programs, and draws plots and
+// advice from the results.
 package bench
 
 import (

@@ -1,12 +1,10 @@
-package main
+package bench
 
 import (
 	"cmp"
 	"fmt"
 	"math"
 	"slices"
-
-	"github.com/cudactx/cudactx/internal/bench"
 )
 
 // worthwhileCPU is the share of the recommended way's CPU below which another is worth offering.
@@ -14,18 +12,18 @@ const worthwhileCPU = 0.9
 
 // average is a way's mean over the workloads.
 type average struct {
-	way       bench.Method
+	way       Method
 	late, cpu float64
 	// logRate is the mean logarithm of the waits per second, so that in a comparison
 	// of throughput short kernels count no more than long ones.
 	logRate float64
 }
 
-// recommend picks the way with the least CPU among the prompt ones: those in the
+// Recommend picks the way with the least CPU among the prompt ones: those in the
 // first quarter of the range from the fastest to the slowest. A way with less CPU and
 // more throughput beats that. It states the trade against the fastest way and against
 // a cheaper one. With fewer than two ways there is nothing to choose from, and it returns "".
-func recommend(results []resultReport) string {
+func Recommend(results []Figures) string {
 	all := averages(results)
 	if len(all) < 2 {
 		return ""
@@ -67,7 +65,7 @@ func cheaperThan(best average, all []average) average {
 	return cheapest
 }
 
-func howToUse(way bench.Method) string {
+func howToUse(way Method) string {
 	if way.InDriver {
 		return fmt.Sprintf("mode %s and the driver's own waits", way.Mode)
 	}
@@ -94,17 +92,17 @@ func moreOrLess(difference float64, unit string) string {
 }
 
 // averages skips a workload that an interruption left with fewer ways than the first.
-func averages(results []resultReport) (all []average) {
+func averages(results []Figures) (all []average) {
 	groups := byWorkload(results)
 	if len(groups) == 0 {
 		return nil
 	}
 	ways := len(groups[0])
-	groups = slices.DeleteFunc(groups, func(group []resultReport) bool { return len(group) != ways })
+	groups = slices.DeleteFunc(groups, func(group []Figures) bool { return len(group) != ways })
 	all = make([]average, ways)
 	for _, group := range groups {
 		for i, r := range group {
-			all[i].way, _ = bench.MethodNamed(r.Way)
+			all[i].way, _ = MethodNamed(r.Way)
 			all[i].late += r.MedianLate / float64(len(groups))
 			all[i].logRate += math.Log(r.WaitsPerSecond) / float64(len(groups))
 			all[i].cpu += r.CPU / float64(len(groups))
@@ -114,7 +112,7 @@ func averages(results []resultReport) (all []average) {
 }
 
 // byWorkload splits results where the ways start over.
-func byWorkload(results []resultReport) (groups [][]resultReport) {
+func byWorkload(results []Figures) (groups [][]Figures) {
 	for _, r := range results {
 		if r.Way == results[0].Way {
 			groups = append(groups, nil)

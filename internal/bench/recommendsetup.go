@@ -1,49 +1,47 @@
-package main
+package bench
 
 import (
 	"fmt"
-
-	"github.com/cudactx/cudactx/internal/bench"
 )
 
 // minRuns is how many it takes for their spread to say anything of the noise.
 const minRuns = 3
 
 // below is true if every run of s took less than every run of other.
-func (s spread) below(other spread) bool { return s.Most < other.Least }
+func (s Spread) below(other Spread) bool { return s.Most < other.Least }
 
 // against says how s differs from other.
-func (s spread) against(other spread, what string) string {
+func (s Spread) against(other Spread, what string) string {
 	if !s.below(other) && !other.below(s) {
 		return "the same " + what + " within the noise"
 	}
 	return moreOrLess(100*(s.Median/max(other.Median, 1e-6)-1), "%") + " " + what
 }
 
-func (s setupReport) against(other setupReport) string {
+func (s SetupTimes) against(other SetupTimes) string {
 	return s.CPU.against(other.CPU, "CPU time") + " and " + s.Wall.against(other.Wall, "wall time")
 }
 
-// recommendSetup advises a change only if that saves CPU beyond the noise, and states the trade.
-func recommendSetup(p *programReport) string {
-	untouched := p.Setups[bench.Untouched].CPU
-	switch saves := p.Setups[bench.FlagAlone].CPU.below(untouched) || p.Setups[bench.UnderShim].CPU.below(untouched); {
-	case p.Intercepted:
-		return chooseSetup(p)
-	case saves && p.Runs >= minRuns:
-		return chooseSetup(p) + "\nNo wait was intercepted, so the saving comes from the driver's flag."
+// Recommend advises a change only if that saves CPU beyond the noise, and states the trade.
+func (c *Comparison) Recommend() string {
+	untouched := c.Setups[Untouched].CPU
+	switch saves := c.Setups[FlagAlone].CPU.below(untouched) || c.Setups[UnderShim].CPU.below(untouched); {
+	case c.Intercepted:
+		return c.chooseSetup()
+	case saves && c.Runs >= minRuns:
+		return c.chooseSetup() + "\nNo wait was intercepted, so the saving comes from the driver's flag."
 	default:
 		return "No wait was intercepted: the program does not wait for a GPU, or does so where the shim cannot reach it."
 	}
 }
 
-func chooseSetup(p *programReport) string {
-	untouched, flag, run := p.Setups[bench.Untouched], p.Setups[bench.FlagAlone], p.Setups[bench.UnderShim]
+func (c *Comparison) chooseSetup() string {
+	untouched, flag, run := c.Setups[Untouched], c.Setups[FlagAlone], c.Setups[UnderShim]
 	ofFlag := "The driver's flag alone took " + flag.against(untouched) + "."
 	ofRun := `"cudactx run" took ` + run.against(untouched) + "."
 	flagBeatsRun := flag.Wall.below(run.Wall) || (flag.CPU.below(run.CPU) && !run.Wall.below(flag.Wall))
 	switch {
-	case p.Runs < minRuns:
+	case c.Runs < minRuns:
 		return fmt.Sprintf("It takes %d runs in each setup to tell a difference from noise.", minRuns)
 	case flag.CPU.below(untouched.CPU) && (flagBeatsRun || !run.CPU.below(untouched.CPU)):
 		return "Set the driver's blocking flag in the program, as cudactx.SetSyncMode does.\n" + ofFlag + "\n" + ofRun

@@ -1,4 +1,4 @@
-package main
+package bench
 
 import (
 	"fmt"
@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"github.com/cudactx/cudactx/flags"
-	"github.com/cudactx/cudactx/internal/bench"
 	"github.com/cudactx/cudactx/internal/bench/svg"
 )
 
@@ -14,27 +13,21 @@ var modeColours = map[flags.Mode]string{
 	flags.Auto: svg.Grey, flags.Spin: svg.Orange, flags.Yield: svg.Pink, flags.Block: svg.Blue, flags.Adaptive: svg.Green,
 }
 
-// plot draws median lateness against CPU, in a panel for each workload.
-func plot(r *report) string {
-	p := svg.Plot{
-		Title:   "Waiting for " + plain(r.Devices[0].Name) + ", " + conditions(r.Results[0]),
-		Caption: "Median lateness against CPU, for each kernel length. Lower left is better.",
-	}
-	if r.Simulated {
-		p.Title = simulatedLabel
-	}
-	decadesOf := func(result resultReport) float64 { return math.Log10(max(result.MedianLate, 1)) }
+// LatenessPlot draws median lateness against CPU, in a panel for each workload.
+func LatenessPlot(title string, results []Figures) string {
+	p := svg.Plot{Title: title, Caption: "Median lateness against CPU, for each kernel length. Lower left is better."}
+	decadesOf := func(result Figures) float64 { return math.Log10(max(result.MedianLate, 1)) }
 	decades := 3 // of lateness, from 1 µs up
-	for _, result := range r.Results {
+	for _, result := range results {
 		decades = max(decades, int(math.Ceil(decadesOf(result))))
 	}
 	for decade := range decades + 1 {
 		p.Levels = append(p.Levels, fmt.Sprintf("%.0f µs", math.Pow10(decade)))
 	}
-	for _, group := range byWorkload(r.Results) {
+	for _, group := range byWorkload(results) {
 		panel := svg.Panel{Title: strings.ReplaceAll(group[0].Workload, "us", "µs")}
 		for _, result := range group {
-			way, _ := bench.MethodNamed(result.Way)
+			way, _ := MethodNamed(result.Way)
 			panel.Points = append(panel.Points, svg.Point{
 				Series: svg.Series{Name: result.Way, Colour: modeColours[way.Mode], Ring: way.InDriver},
 				CPU:    result.CPU, Height: decadesOf(result) / float64(decades),
