@@ -277,6 +277,27 @@ func TestNullStreamIncludesBlockingStreams(t *testing.T) {
 	})
 }
 
+func TestARecordFollowsTheNullStreamsRules(t *testing.T) {
+	OnBothWithFakeClock(t, func(t *testing.T, d *cuda.Driver) {
+		enter(t, d)
+		module, event := Must(kernel.Load(d))(t), Must(d.EventCreate(cuda.EventDisableTiming))(t)
+		first, second := module.On(Must(d.StreamCreate(0))(t)), module.On(Must(d.StreamCreate(0))(t))
+		Check(t, first.Busy(running/10))
+		Check(t, module.On(0).Busy(running))
+		Check(t, d.StreamSynchronize(first.Stream))
+		Equal(t, "the driver's wait included the null stream", Must(d.StreamQuery(0))(t), false)
+		Check(t, d.EventRecord(event, first.Stream))
+		Check(t, d.EventSynchronize(event))
+		Equal(t, "an event on a blocking stream included the null stream", Must(d.StreamQuery(0))(t), true)
+
+		Check(t, first.Busy(running))
+		Check(t, d.EventRecord(event, 0))
+		Check(t, second.Busy(0))
+		Check(t, d.StreamSynchronize(second.Stream))
+		Equal(t, "an event on the null stream ordered the blocking streams", Must(d.StreamQuery(first.Stream))(t), true)
+	})
+}
+
 func TestWhatRuinsACapture(t *testing.T) {
 	OnBoth(t, func(t *testing.T, d *cuda.Driver) {
 		context := enter(t, d)

@@ -75,17 +75,26 @@ func (o *object) pending() backlog {
 	return d.scratch
 }
 
+// followNullStreamRules orders the streams as recording an event does, or any other operation
+// that is queued: a blocking stream goes behind the null stream's work so far, and the null
+// stream behind that of every blocking stream.
+func (o *object) followNullStreamRules() {
+	if o == o.device.null {
+		o.backlog.add(time.Now(), o.pending()...)
+	} else if o.blocking {
+		o.backlog.add(time.Now(), o.device.null.backlog...)
+	}
+}
+
 func (o *object) enqueue(length time.Duration) {
 	if o.capture != nil {
 		return // captured work does not run
 	}
 	d, now := o.device, time.Now()
 	j := d.newJob(now)
-	j.after.add(now, o.pending()...)
+	o.followNullStreamRules()
+	j.after.add(now, o.backlog...)
 	j.after.add(now, o.hardwareQueue().heldBy...)
-	if o.blocking {
-		j.after.add(now, d.null.backlog...)
-	}
 	j.stream, j.length, j.at = o, length, latest(now, j.after.end()).Add(length)
 	o.backlog = append(o.backlog[:0], j.jobEnd)
 	d.backlog.add(now, j.jobEnd)

@@ -100,6 +100,9 @@ func (c call) eventRecord(event *object) cuda.Result {
 	case c.ruinCaptures(stream.includes):
 		return cuda.ErrorStreamCaptureImplicit
 	}
+	if stream.capture == nil {
+		stream.followNullStreamRules()
+	}
 	event.recordedAt, event.backlog, event.capture = time.Now(), append(event.backlog[:0], stream.pending()...), stream.capture
 	if stream.capture == nil && (event.timed || event.policy == cuda.SyncBlock) {
 		stream.holdQueue()
