@@ -25,9 +25,10 @@ func (m *Manager) Close() error {
 	return releaseAll(contexts)
 }
 
-// Shutdown is [Manager.Close] with a deadline. It closes the manager and ends all
-// waits at once, and then waits for the releases until ctx ends. Unlike Close it also
-// waits for each [Context.Do] that is running, so do not call it inside one.
+// Shutdown is [Manager.Close] with a deadline. It does not drain: it closes the manager and
+// ends all waits at once with [ErrReleased], so let requests finish first if they should
+// succeed. It then waits for the releases until ctx ends. Unlike Close it also waits for
+// each [Context.Do] that is running, so do not call it inside one.
 //
 // If ctx ends first, the error wraps ctx's in a [*DeviceError] for each device that
 // is still busy. Those releases go on, and finish if the work does. Shutdown can be

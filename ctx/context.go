@@ -105,7 +105,8 @@ func (c *Context) blameReset(err error) error {
 // The context is never released under a running Do: if there is one, Release
 // returns at once and the last Do to end finishes the job. Giving up a manager's
 // last hold on a device may wait for GPU work in flight, and destroys the context
-// unless other code holds it too.
+// unless other code holds it too. It also drops the histories from which the manager's
+// waits predict, so after the next Retain they take about eight waits to be punctual again.
 func (c *Context) Release() error {
 	if c.beginRelease() {
 		c.finishRelease()

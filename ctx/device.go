@@ -25,10 +25,10 @@ func newDevice(config primary.Config, ordinal int, observe func(WaitReport)) *de
 func (d *device) newEngine(a *primary.Activation) primary.Attachment {
 	config := wait.Config{
 		Driver: d.driver, Context: a.Handle, Binding: a.Binding, Alive: a.Alive, Counters: &d.counters,
-		Observe: d.observe, Clock: timer.System{}, Slots: wait.ProcessSlots,
+		Observe: d.observe, Clock: timer.System{}, SleepPermits: wait.ProcessPermits,
 	}
 	if timer.InBubble() {
-		config.Clock, config.Slots = timer.Fake{}, wait.FixedSlots()
+		config.Clock, config.SleepPermits = timer.Fake{}, wait.FixedPermits()
 	}
 	engine := wait.New(config)
 	engine.Prepare()

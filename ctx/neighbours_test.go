@@ -84,4 +84,16 @@ func TestFinishedWaitTrimsMemoryPools(t *testing.T) {
 		call(r, "cuMemPoolGetAttribute", pool, reservedNow, uintptr(unsafe.Pointer(&reserved)))
 		Equal(t, "bytes reserved after a "+name+" wait", reserved, 0)
 	}
+
+	// The cure for Synchronize, with a launch during that wait.
+	other := r.Queue()
+	call(r, "cuMemAllocAsync", uintptr(unsafe.Pointer(&memory)), 256<<20, uintptr(queue.Stream))
+	r.Launch(queue, running/4)
+	call(r, "cuMemFreeAsync", memory, uintptr(queue.Stream))
+	finished := r.UnderWay(1, r.Synchronize)
+	r.Launch(other, running)
+	finished()
+	Check(t, r.WaitStream(t.Context(), queue.Stream))
+	call(r, "cuMemPoolGetAttribute", pool, reservedNow, uintptr(unsafe.Pointer(&reserved)))
+	Equal(t, "bytes reserved beside later work", reserved, 0)
 }

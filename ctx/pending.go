@@ -16,6 +16,9 @@ import (
 
 // WaitOption configures [Context.Mark]. Options apply in order, and may be reused.
 // A wrong hint about the work costs only punctuality.
+//
+// What a manager has learnt about a device's work goes with its last [Context.Release]
+// there, so keep one Context for as long as the work recurs.
 type WaitOption func(*waitConfig)
 
 type waitConfig struct {
@@ -85,21 +88,38 @@ func (p *Pending) Wait(ctx context.Context) error {
 	if ctx == nil {
 		return errNilContext
 	}
-	if p.work.Await(ctx); !p.ended() {
+	p.work.Await(ctx)
+	if !p.ended() {
 		return ctx.Err()
 	}
 	return p.Err()
 }
 
+// Query asks the driver now whether the work has finished, and never waits for it. If the
+// Pending has ended with an error, or ends with one now, Query returns false and that error.
+// It counts as no wait in [Stats].
+func (p *Pending) Query() (finished bool, err error) {
+	p.work.Query()
+	if !p.ended() {
+		return false, nil
+	}
+	err = p.Err()
+	return err == nil, err
+}
+
 // Done returns a channel that is closed when the Pending ends. From the first call
 // on, the work counts as waited for.
+//
+// Another goroutine asks the driver, so the channel may still be open just after the call,
+// even for work that has finished: to ask without waiting, use [Pending.Query]. Each call
+// has the driver asked afresh, so a busy select loop should keep the channel.
 func (p *Pending) Done() <-chan struct{} {
 	defer runtime.KeepAlive(p)
 	return p.work.Done()
 }
 
-// Err returns the error that ended the Pending, once Done is closed or a wait has
-// seen it end. Until then, and for work that finished, it returns nil.
+// Err returns the error that ended the Pending, once Done is closed or a wait or
+// Query has seen it end. Until then, and for work that finished, it returns nil.
 func (p *Pending) Err() error {
 	defer runtime.KeepAlive(p)
 	return p.device.waitError(p.work.Err())
@@ -118,7 +138,7 @@ func WaitAny(ctx context.Context, pending ...*Pending) (int, error) {
 	if len(pending) == 0 {
 		return -1, errors.New("cudactx: WaitAny needs at least one Pending")
 	}
-	if err := awaitUntil(ctx, pending, func() bool { return slices.ContainsFunc(pending, (*Pending).ended) }); err != nil {
+	if err := awaitSeveral(ctx, pending, wait.AnyEnded); err != nil {
 		return -1, err
 	}
 	first := slices.IndexFunc(pending, (*Pending).ended)
@@ -129,9 +149,7 @@ func WaitAny(ctx context.Context, pending ...*Pending) (int, error) {
 // ends, it returns that error, and the rest of the work may still be running. The work
 // may be on different devices, and costs no goroutine each.
 func WaitAll(ctx context.Context, pending ...*Pending) error {
-	if err := awaitUntil(ctx, pending, func() bool {
-		return slices.ContainsFunc(pending, (*Pending).failed) || !slices.ContainsFunc(pending, func(p *Pending) bool { return !p.ended() })
-	}); err != nil {
+	if err := awaitSeveral(ctx, pending, wait.AllEnded); err != nil {
 		return err
 	}
 	if first := slices.IndexFunc(pending, (*Pending).failed); first >= 0 {
@@ -140,10 +158,12 @@ func WaitAll(ctx context.Context, pending ...*Pending) error {
 	return nil
 }
 
-func awaitUntil(ctx context.Context, pending []*Pending, enough func() bool) error {
+// awaitSeveral returns nil once the goal is reached or some of the work has failed.
+func awaitSeveral(ctx context.Context, pending []*Pending, goal wait.Goal) error {
 	if ctx == nil {
 		return errNilContext
 	}
+	defer runtime.KeepAlive(pending)
 	work := make([]wait.Pending, len(pending))
 	for i, p := range pending {
 		if p == nil {
@@ -151,7 +171,8 @@ func awaitUntil(ctx context.Context, pending []*Pending, enough func() bool) err
 		}
 		work[i] = p.work
 	}
-	if wait.AwaitUntil(ctx, work, enough); !enough() {
+	reached := wait.AwaitSeveral(ctx, work, goal)
+	if !reached {
 		return ctx.Err()
 	}
 	return nil

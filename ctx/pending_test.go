@@ -293,21 +293,133 @@ func TestCollectionFreesWhatDroppedWorkUsed(t *testing.T) {
 	<-onlyItsChannel
 }
 
-func TestRepeatedWaitLooksAtOnce(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		sim := server(t, 1)
-		gpu := Must(sim.open().Retain(t.Context(), 0))(t)
-		for _, beside := range []bool{false, true} { // beside other work, the poller queries
-			if beside {
-				sim.pending(gpu, time.Hour).Done()
+func TestARetryLooksAtOnce(t *testing.T) {
+	t.Parallel()
+	type wait func(ctx context.Context, pending, other *cudactx.Pending) error
+	waits := map[string]wait{
+		"Wait": func(ctx context.Context, p, _ *cudactx.Pending) error { return p.Wait(ctx) },
+		"WaitAny": func(ctx context.Context, p, other *cudactx.Pending) error {
+			return ErrorOf(cudactx.WaitAny(ctx, other, p))
+		},
+		"WaitAll": func(ctx context.Context, p, other *cudactx.Pending) error { return cudactx.WaitAll(ctx, other, p) },
+		"Done": func(ctx context.Context, p, _ *cudactx.Pending) error {
+			select {
+			case <-p.Done():
+				return p.Err()
+			case <-ctx.Done():
+				return ctx.Err()
 			}
+		},
+	}
+	for firstName, first := range waits {
+		for retryName, retry := range waits {
+			for _, beside := range []bool{false, true} { // beside other work, the poller queries
+				inBubble(t, func(t *testing.T, sim machine, gpus []*cudactx.Context) {
+					if beside {
+						sim.pending(gpus[0], time.Hour).Done()
+					}
+					stream := sim.stream(gpus[0], time.Hour)
+					pending, other := Must(gpus[0].Mark(stream))(t), Must(gpus[0].Mark(stream))(t)
+					WantError(t, first(inASecond(t), pending, other), context.DeadlineExceeded)
+					synctest.Wait()
+					Check(t, sim.FinishStream(stream))
+					start := time.Now()
+					Check(t, retry(t.Context(), pending, other))
+					Equal(t, "time for "+retryName+" after "+firstName, time.Since(start), 0)
+				})
+			}
+		}
+	}
+}
+
+func TestALongListDoesNotOverrunItsDeadline(t *testing.T) {
+	t.Parallel()
+	const length, few = 3000, 300
+	synctest.Test(t, func(t *testing.T) {
+		sim, slow := server(t, 1), cudactx.WithWaitObserver(func(cudactx.WaitReport) { time.Sleep(us) })
+		gpu := Must(sim.open(slow).Retain(t.Context(), 0))(t)
+		stream, all := sim.stream(gpu, time.Hour), make([]*cudactx.Pending, length)
+		for i := range all {
+			all[i] = Must(gpu.Mark(stream))(t)
+		}
+		ctx, cancel := context.WithTimeout(t.Context(), 100*us)
+		defer cancel()
+		start := time.Now()
+		WantError(t, cudactx.WaitAll(ctx, all...), context.DeadlineExceeded)
+		Equal(t, "it left only a few before it returned", time.Since(start)-100*us < few*us, true)
+		time.Sleep(length * us)
+		wantCounts(t, gpu, "0 in flight, 3000 ended, 3000 canceled, 0 failed")
+
+		ctx, cancel = context.WithCancel(t.Context())
+		WantError(t, cudactx.WaitAll(&endsOnceAsked{ctx, cancel}, all...), context.Canceled)
+		time.Sleep(length * us)
+		Equal(t, "it joined only a few once its time was up", gpu.Stats().Waits < length+few, true)
+
+		sim.Finish(0)
+		Check(t, cudactx.WaitAll(t.Context(), append(all, all[0])...))
+	})
+}
+
+// endsOnceAsked lets a wait begin, and has ended when it is asked again.
+type endsOnceAsked struct {
+	context.Context //nolint:containedctx // it is one
+	cancel          func()
+}
+
+func (c *endsOnceAsked) Err() error {
+	defer c.cancel()
+	return c.Context.Err()
+}
+
+func TestQueryAnswersNow(t *testing.T) {
+	inBubble(t, func(t *testing.T, sim machine, gpus []*cudactx.Context) {
+		gpu := gpus[0]
+		for name, waiter := range map[string]func(*cudactx.Pending){
+			"no waiter":        func(*cudactx.Pending) {},
+			"the poller":       func(p *cudactx.Pending) { p.Done() },
+			"a direct sleeper": func(p *cudactx.Pending) { go func() { Equal(t, "wait", p.Wait(t.Context()), nil) }() },
+		} {
 			stream := sim.stream(gpu, time.Hour)
 			pending := Must(gpu.Mark(stream))(t)
-			WantError(t, pending.Wait(inASecond(t)), context.DeadlineExceeded)
-			Check(t, sim.FinishStream(stream))
+			waiter(pending)
+			time.Sleep(50 * ms)
 			start := time.Now()
-			Check(t, pending.Wait(t.Context()))
-			Equal(t, "time taken", time.Since(start), 0)
+			Equal(t, "running work, with "+name, Must(pending.Query())(t), false)
+			Check(t, sim.FinishStream(stream))
+			Equal(t, "finished work, with "+name, Must(pending.Query())(t), true)
+			<-pending.Done()
+			Equal(t, "time, with "+name, time.Since(start), 0)
+			time.Sleep(10 * ms)
 		}
+		wantCounts(t, gpu, "0 in flight, 2 ended, 0 canceled, 0 failed")
+
+		finished, released, faulty := sim.pending(gpu, 0), sim.pending(gpu, ms), sim.pending(gpus[1], time.Hour)
+		Must(finished.Query())(t)
+		Check(t, gpu.Release())
+		sim.Fault(1, cuda.ErrorIllegalAddress)
+		for pending, want := range map[*cudactx.Pending]error{finished: nil, released: cudactx.ErrReleased, faulty: cuda.ErrRestartNeeded} {
+			done, err := pending.Query()
+			Equal(t, "finished", done, want == nil)
+			WantError(t, err, want)
+			WantError(t, pending.Err(), want)
+		}
+	})
+}
+
+func TestAMarkerIsKeptWhileQueryUsesIt(t *testing.T) {
+	inBubble(t, func(t *testing.T, sim machine, gpus []*cudactx.Context) {
+		pending, events := sim.pending(gpus[0], ms), sim.State(0).Events
+		sim.beforeNext("cuEventQuery", func() { time.Sleep(time.Second) })
+		queried := begin(func() error { return ErrorOf(pending.Query()) })
+		Check(t, pending.Wait(t.Context()))
+		for range events {
+			sim.pending(gpus[0], ms).Done()
+		}
+		Equal(t, "events made", sim.State(0).Events-events, 1)
+		released := begin(gpus[0].Release)
+		time.Sleep(time.Second / 2)
+		Equal(t, "events left during the release", sim.State(0).Events, events+1)
+		Check(t, queried())
+		Check(t, released())
 	})
 }

@@ -116,6 +116,18 @@ func TestSpecialStreams(t *testing.T) {
 	})
 }
 
+func TestQuery(t *testing.T) {
+	OnBothWithFakeClock(t, func(t *testing.T, driver *cuda.Driver) {
+		r := fixture.New(t, driver, flags.Adaptive)
+		queue := r.Queue()
+		r.Launch(queue, running)
+		pending := Must(r.Mark(queue.Stream))(t)
+		Equal(t, "running work has finished", Must(pending.Query())(t), false)
+		Check(t, r.WaitStream(t.Context(), queue.Stream))
+		Equal(t, "finished work has finished", Must(pending.Query())(t), true)
+	})
+}
+
 func TestCancelledWaitsLeaveNothingBehind(t *testing.T) {
 	OnBothWithFakeClock(t, func(t *testing.T, driver *cuda.Driver) {
 		r := fixture.New(t, driver, flags.Keep)

@@ -47,9 +47,10 @@ type WaitReport struct {
 // WithWaitObserver hands observe each wait that [Stats].Waits counts, for histograms and
 // traces. That allocates nothing for a wait that succeeds or is cancelled.
 //
-// observe runs on the goroutine that waited, just before the wait returns, or on one of its
-// own for work that was waited for only through [Pending.Done]. So it must be safe for
-// concurrent use. No lock is held meanwhile, and it holds up no other wait.
+// observe runs on the goroutine that waited, just before the wait returns. It runs on another
+// for work that was waited for only through [Pending.Done], and for the rest of a long list
+// when the context of [WaitAny] or [WaitAll] has ended. So it must be safe for concurrent use.
+// No lock is held meanwhile, and it holds up no other wait.
 func WithWaitObserver(observe func(WaitReport)) Option {
 	return setting(func(c *config) { c.observe = observe })
 }

@@ -14,6 +14,9 @@ import (
 // finished. The stream may come from any binding; it must belong to this context,
 // and its owner must keep it alive until the wait returns.
 //
+// The work is expected to be like the last on its stream. To give a hint instead, such as
+// [WorkKey] or [WorkSize], use [Context.Mark] and [Pending.Wait].
+//
 // A wait that has returned begins no further driver call on the stream. But if ctx has
 // a deadline and the wait ends early, one call that it had begun can still be in the
 // driver, which holds it up while another thread is launching into a full queue.
@@ -26,10 +29,17 @@ import (
 // A stream that is capturing a graph gives [ErrCapturing]. That capture is unharmed,
 // and so are those on other streams and those that begin during the wait.
 //
-// The null and legacy streams work, but as with any use of them, the wait orders all
-// blocking streams: what they queue later starts after all their present work. A capture
-// that begins on one at the moment of the call is invalidated. The per-thread stream
-// gives [ErrPerThreadStream]: record an event on it and use [Context.WaitEvent].
+// The wait records an event on the stream, so the null (legacy) stream's rules apply to
+// it as to a launch. That makes it differ from cuStreamSynchronize in two ways:
+//
+//   - On a blocking stream, it also waits for the work queued so far on the null stream, and
+//     so for ever if that work waits for the caller. Create the stream with
+//     [cuda.StreamNonBlocking], or call [Context.Mark] before the null stream gets its work.
+//   - On the null stream, it orders all blocking streams: what they queue later starts after
+//     all their present work, and so never if the present work waits for it. Wait for those
+//     streams themselves instead. A capture that begins on one at the moment of the call is invalidated.
+//
+// The per-thread stream gives [ErrPerThreadStream]: record an event on it and use [Context.WaitEvent].
 func (c *Context) WaitStream(ctx context.Context, stream cuda.Stream) error {
 	return c.wait(ctx, wait.Stream(stream))
 }

@@ -4,13 +4,17 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"testing"
 	"time"
 
 	cudactx "github.com/cudactx/cudactx/ctx"
 	"github.com/cudactx/cudactx/cuda"
+	"github.com/cudactx/cudactx/cuda/cudatest"
+	"github.com/cudactx/cudactx/flags"
 	. "github.com/cudactx/cudactx/internal/testbed"
+	"github.com/cudactx/cudactx/internal/testbed/fixture"
 )
 
 // BenchmarkDeadlines measures how long after its deadline a wait returns, where the
@@ -19,21 +23,12 @@ func BenchmarkDeadlines(b *testing.B) {
 	const work, fullQueue, manyWaits = 1200 * ms, 1100, 10_000
 	r := gpuRig(b)
 	lane, event := r.lanes(b, 1)[0], r.event(b, cuda.EventDisableTiming)
-	overrun := func(limit time.Duration, wait func(context.Context) error) time.Duration {
-		ctx, cancel := context.WithTimeout(b.Context(), limit)
-		defer cancel()
-		if err := wait(ctx); !errors.Is(err, context.DeadlineExceeded) {
-			b.Errorf("the wait gave %v", err)
-		}
-		deadline, _ := ctx.Deadline()
-		return time.Since(deadline)
-	}
 	eachWait := func(gpu *cudactx.Context, limit time.Duration, times int) (all []time.Duration) {
 		for range times {
 			all = append(all,
-				overrun(limit, func(ctx context.Context) error { return gpu.WaitEvent(ctx, event) }),
-				overrun(limit, gpu.Synchronize),
-				overrun(limit, func(ctx context.Context) error { return gpu.WaitStream(ctx, lane.Stream) }))
+				overrunOf(b, limit, func(ctx context.Context) error { return gpu.WaitEvent(ctx, event) }),
+				overrunOf(b, limit, gpu.Synchronize),
+				overrunOf(b, limit, func(ctx context.Context) error { return gpu.WaitStream(ctx, lane.Stream) }))
 		}
 		return all
 	}
@@ -80,8 +75,7 @@ func BenchmarkDeadlines(b *testing.B) {
 			all := c.measure()
 			group.Wait()
 			Check(b, r.gpu.Synchronize(b.Context()))
-			cell := medianAndWorst(all)
-			row(b, ratio(all[len(all)-1], 3*ms), "worst/3ms", cell, verdict(unless(all[len(all)-1] <= 3*ms, "deadline")))
+			deadlineRow(b, all)
 		})
 	}
 }
@@ -95,4 +89,43 @@ type endsOnceAsked struct {
 func (c *endsOnceAsked) Err() error {
 	defer c.cancel()
 	return c.Context.Err()
+}
+
+// BenchmarkLongLists measures how long after its deadline WaitAll returns, on a list of
+// unfinished work. It runs on the simulator: the cost is Go's, and a GPU's stream has no
+// room for so many markers.
+func BenchmarkLongLists(b *testing.B) {
+	for _, length := range []int{10_000, 100_000} {
+		b.Run(fmt.Sprint(length), func(b *testing.B) {
+			sim := cudatest.New(cudatest.Server(1))
+			r := fixture.New(b, sim.Driver(), flags.Adaptive)
+			defer sim.Finish(0)
+			queue, list := r.Queue(), make([]*cudactx.Pending, length)
+			r.Launch(queue, time.Hour)
+			for i := range list {
+				list[i] = Must(r.Mark(queue.Stream))(b)
+			}
+			var all []time.Duration
+			for _, limit := range []time.Duration{5 * ms, 20 * ms, 50 * ms, 200 * ms, 500 * ms} {
+				all = append(all, overrunOf(b, limit, func(ctx context.Context) error { return cudactx.WaitAll(ctx, list...) }))
+			}
+			deadlineRow(b, all)
+		})
+	}
+}
+
+// overrunOf returns how long after its deadline a wait gave up.
+func overrunOf(b *testing.B, limit time.Duration, wait func(context.Context) error) time.Duration {
+	ctx, cancel := context.WithTimeout(b.Context(), limit)
+	defer cancel()
+	if err := wait(ctx); !errors.Is(err, context.DeadlineExceeded) {
+		b.Errorf("the wait gave %v", err)
+	}
+	deadline, _ := ctx.Deadline()
+	return time.Since(deadline)
+}
+
+func deadlineRow(b *testing.B, overruns []time.Duration) {
+	worst := slices.Max(overruns)
+	row(b, ratio(worst, 3*ms), "worst/3ms", medianAndWorst(overruns), verdict(unless(worst <= 3*ms, "deadline")))
 }

@@ -62,6 +62,11 @@ func manyStreams(c contest) string {
 	return unless(c.adaptive.WaitsPerSecond() >= 27_200, "throughput")
 }
 
+// blockOtherWork allows 2% for noise.
+func blockOtherWork(c contest) string {
+	return unless(c.adaptive.otherWorkRate() >= 0.98*c.block.otherWorkRate(), "other goroutines' work")
+}
+
 func blockThroughput(c contest) string {
 	return unless(c.adaptive.WaitsPerSecond() >= c.block.WaitsPerSecond(), "throughput")
 }
@@ -78,6 +83,7 @@ func BenchmarkTargets(b *testing.B) {
 	varying := []target{closesGap(0.7), cpuWithin(1.5, 0)}
 	sized := []target{spinThroughput(0.99), cpuWithin(1.3, 0)}
 	several := []target{closesGap(0.85), cpuWithin(1.25, 0)}
+	busy := []target{blockMedian, blockOtherWork}
 	for _, c := range []struct {
 		name    string
 		trial   Trial
@@ -94,6 +100,7 @@ func BenchmarkTargets(b *testing.B) {
 		{"cycle", Trial{Workload: lengths("300us/5ms/1ms")}, nil, varying},
 		{"random", Trial{Workload: lengths("100us-4ms")}, nil, []target{blockMedian, p99Within(1.5), cpuWithin(1.5, 0)}},
 		{"randomLong", Trial{Workload: lengths("10ms-100ms"), Time: 2 * time.Second}, nil, []target{spinThroughput(0.98), cpuBelow(0.04)}},
+		{"40to70ms", Trial{Workload: lengths("40ms-70ms"), Time: 2 * time.Second}, nil, []target{spinThroughput(0.98), cpuBelow(0.04)}},
 		{"key", Trial{Workload: lengths("300us/700us/1.5ms/3ms/5ms").Shuffled()}, byKey, []target{closesGap(0.9), cpuWithin(1.3, 0)}},
 		{"size", Trial{Workload: lengths("500us-5ms")}, bySize, sized},
 		{"size4", Trial{Workload: lengths("500us-5ms"), Streams: 4}, bySize, sized},
@@ -102,7 +109,9 @@ func BenchmarkTargets(b *testing.B) {
 		{"streams8x3ms", Trial{Workload: lengths("3ms"), Streams: 8}, nil, several},
 		{"streams64", Trial{Workload: lengths("2ms"), Streams: 64}, nil, []target{manyStreams, cpuBelow(1)}},
 		{"pipeline", Trial{Workload: lengths("1.5ms"), Streams: 32, NewLane: r.NewPipelineLane}, nil, []target{blockThroughput}},
-		{"busy", Trial{Workload: lengths("1ms"), Busy: true}, nil, []target{blockMedian, p99Within(1)}},
+		{"busy330µs", Trial{Workload: lengths("330us"), Busy: true}, nil, busy},
+		{"busy1ms", Trial{Workload: lengths("1ms"), Busy: true}, nil, busy},
+		{"busy5ms", Trial{Workload: lengths("5ms"), Busy: true}, nil, busy},
 	} {
 		b.Run(c.name, func(b *testing.B) {
 			trial, ways := c.trial, r.Ways(driverSpin, driverBlock, ourAdaptive, ourBlock)

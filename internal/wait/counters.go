@@ -40,6 +40,9 @@ func (c *Counters) add(s Stats) {
 	c.addLocked(s)
 }
 
+// enter counts a wait as in flight, until leave.
+func (c *Counters) enter() { c.add(Stats{InFlight: 1}) }
+
 // leave is add for a wait that is no longer in flight.
 func (c *Counters) leave(s Stats) {
 	c.mu.Lock()
@@ -76,26 +79,37 @@ func oneWait(err error) Stats {
 	}
 }
 
-// countLocked ends a stretch of time in which the work was watched. If that ended a
-// wait, err is its result, and the work gets a report for the observer.
-func (e *Engine) countLocked(w *Work, asWait bool, err error) {
-	e.watched.Add(-1)
-	total := w.watchedBefore + e.Clock.Now() - w.watchedAt
-	if !asWait {
-		w.watchedBefore = total
-		e.Counters.leave(Stats{})
-		return
-	}
+// countWaitLocked counts a wait for the work that has ended with err, and leaves
+// the work a report for the observer.
+func (e *Engine) countWaitLocked(w *Work, err error) {
+	total := w.awaitedBefore + e.Clock.Now() - w.awaitedSince
+	w.awaitedBefore, w.report = 0, e.newReport(w.Hint, total, err)
+
 	s := oneWait(err)
-	w.watchedBefore, w.report = 0, Report{Hint: w.Hint, Duration: total, Err: err, due: e.Observe != nil}
-	if s.Polling = min(time.Duration(w.polled.Swap(0)), total); w.Style.Polls() {
+	s.Polling = min(time.Duration(w.polled.Swap(0)), total)
+	if w.Style.Polls() {
 		s.Polling = total
 	}
 	s.Asleep = total - s.Polling
+	e.awaitedCount.Add(-1)
 	e.Counters.leave(s)
 }
 
-// learn takes in when claimed work ended, and counts a wrong prediction.
+// suspendWaitLocked is for a last waiter that leaves without a result, as WaitAny does when
+// other work has ended. The time so far goes to the work's next wait.
+func (e *Engine) suspendWaitLocked(w *Work) {
+	w.awaitedBefore += e.Clock.Now() - w.awaitedSince
+	e.awaitedCount.Add(-1)
+	e.Counters.leave(Stats{})
+}
+
+// countUnmarkedWait counts and reports a wait that ended before it had any work.
+func (e *Engine) countUnmarkedWait(r Request, start time.Duration, err error) {
+	e.Counters.add(oneWait(err))
+	e.deliver(e.newReport(r.Hint, e.Clock.Now()-start, err))
+}
+
+// learn adds the length of claimed work that has finished to its history, and counts a wrong prediction.
 func (e *Engine) learn(w *Work) {
 	span, window := w.outcome.span, w.schedule.Window
 	e.histories.observe(w.Target, w.Hint, span)

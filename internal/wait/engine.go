@@ -1,9 +1,3 @@
-// Package wait waits for GPU work without the driver's blocking calls.
-//
-// Work is marked with an event, its marker, which is then queried when package
-// schedule says. Between queries a waiter either sleeps directly, on its own thread,
-// which is the cheapest and most punctual, or is parked while the poller, one
-// goroutine, queries for all.
 package wait
 
 import (
@@ -25,16 +19,8 @@ var (
 	ErrPerThread = errors.New("the per-thread stream differs between threads; record an event on it inside Do, and wait for that")
 )
 
-const (
-	// maxDue is how many due waits are met each at its own time. For more, shared
-	// wake-ups save more CPU than their lateness is worth.
-	maxDue = 8
-	// maxMarking is how many goroutines may be in the driver to mark work. One that
-	// the driver holds up keeps a thread.
-	maxMarking = 8
-	// maxIdle bounds the markers, lines and Work values that are kept after a rush of waiters.
-	maxIdle = 1024
-)
+// maxFree bounds the markers, lines and Work values that are kept for reuse after a rush of waiters.
+const maxFree = 1024
 
 // Config is what an engine needs. The context must stay retained until Close
 // has returned.
@@ -46,9 +32,9 @@ type Config struct {
 	Alive    func() error
 	Counters *Counters
 	// Observe, if not nil, gets each wait that Counters counts.
-	Observe func(Report)
-	Clock   timer.Clock
-	Slots   *Slots
+	Observe      func(Report)
+	Clock        timer.Clock
+	SleepPermits *SleepPermits
 }
 
 // Engine serves the waits on one context. It is safe for concurrent use, and
@@ -57,38 +43,43 @@ type Engine struct {
 	Config
 	histories      histories
 	helpers        helperStreams
+	markPermits    markPermits
 	directLateness schedule.Lateness
 
-	admission       admission
-	toMark          chan *Work   // for markNext
-	noContextRecord atomic.Bool  // the driver is older than CUDA 12.5
-	watched, due    atomic.Int32 // counts of work
-	busy            sync.WaitGroup
+	toMark          chan *Work     // each item is for one markNext
+	noContextRecord atomic.Bool    // the driver is older than CUDA 12.5
+	awaitedCount    atomic.Int32   // work that has a waiter
+	dueCount        atomic.Int32   // work whose field due is set
+	driverUsers     sync.WaitGroup // claims, calls of Pending.Query and goroutines, for Close to wait for
 
-	// These are bound once, so that starting a goroutine does not allocate.
-	goMark, goPoll, goSync, goTrim, goReport func()
+	// goroutines has the methods that run as goroutines. They are bound once, since
+	// "go e.method()" allocates.
+	goroutines struct{ markNext, runPoller, runContextSyncs, trimMarkers, deliverNext func() }
 
-	mu        sync.Mutex // guards the following, and is never held across a driver call
-	works     []*Work    // all that have not ended
-	queues    [claimed]queue
-	poller    poller
-	syncing   bool            // runContextSyncs is running
-	syncRound freeList[*Work] // what its present call covers
-	trimming  bool            // trimMarkers is running
-	markers   freeList[cuda.Event]
-	idle      freeList[*Work]
-	sleepers  freeList[*sleeper]
-	reports   freeList[Report] // for deliverNext
+	mu           sync.Mutex   // guards the following, and is never held across a driver call
+	unended      stack[*Work] // in no order
+	queues       [queueCount]queue
+	poller       poller
+	syncing      bool          // runContextSyncs is running
+	syncRound    stack[*Work]  // the work that its present call covers
+	trimming     bool          // trimMarkers is running
+	reports      stack[Report] // each item is for one deliverNext
+	freeMarkers  stack[cuda.Event]
+	freeWork     stack[*Work]
+	freeSleepers stack[*sleeper]
 }
 
 // New makes no driver call.
 func New(config Config) *Engine {
 	e := &Engine{
-		Config: config, helpers: helperStreams{driver: config.Driver, lock: make(chan struct{}, 1)},
-		admission: admission{others: make(chan struct{}, maxMarking-1), lines: map[Target]*line{}},
-		toMark:    make(chan *Work, maxMarking),
+		Config:      config,
+		helpers:     helperStreams{driver: config.Driver, lock: make(chan struct{}, 1)},
+		markPermits: markPermits{taken: make(chan struct{}, maxMarking), lines: map[Target]*line{}},
+		toMark:      make(chan *Work, maxMarking),
 	}
-	e.goMark, e.goPoll, e.goSync, e.goTrim, e.goReport = e.markNext, e.runPoller, e.runContextSyncs, e.trimMarkers, e.deliverNext
+	g := &e.goroutines
+	g.markNext, g.runPoller, g.runContextSyncs = e.markNext, e.runPoller, e.runContextSyncs
+	g.trimMarkers, g.deliverNext = e.trimMarkers, e.deliverNext
 	return e
 }
 
@@ -98,25 +89,26 @@ func (e *Engine) Prepare() {
 	_ = e.run(func() error {
 		for range firstMarkers {
 			if marker, err := e.Driver.EventCreate(markerFlags); err == nil {
-				e.markers.put(marker)
+				e.freeMarkers.push(marker)
 			}
 		}
 		return e.helpers.create()
 	})
 }
 
-// start runs one of the bound functions, which ends with busy.Done.
-func (e *Engine) start(fn func()) {
-	e.busy.Add(1)
-	go fn()
+// start begins a goroutine that calls the driver. It must end with driverUsers.Done.
+func (e *Engine) start(goroutine func()) {
+	e.driverUsers.Add(1)
+	go goroutine()
 }
 
-// run calls fn where it is safe to use the context's handles.
+// run calls fn where it is safe to use the context's handles: the context has not been
+// reset, it is current, and the thread's calls disturb nobody's graph capture.
 func (e *Engine) run(fn func() error) error {
 	if err := e.Alive(); err != nil {
 		return err
 	}
-	return e.Binding.Run(fn)
+	return e.blameReset(e.Binding.Run(fn))
 }
 
 // blameReset adds the cause to an error that a reset in mid-call explains.
@@ -133,8 +125,9 @@ func (e *Engine) blameReset(err error) error {
 func (e *Engine) Stop(owner <-chan struct{}) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	for i := len(e.works) - 1; i >= 0; i-- { // ending one moves the last into its place
-		if w := e.works[i]; w.Owner == owner {
+	// Go backwards, since ending work moves the last item into its slot.
+	for i := len(e.unended) - 1; i >= 0; i-- {
+		if w := e.unended[i]; w.Owner == owner {
 			e.endLocked(w, ErrStopped)
 		}
 	}
@@ -142,22 +135,23 @@ func (e *Engine) Stop(owner <-chan struct{}) {
 
 // Close frees the engine's events, streams and timers. Every owner must have stopped.
 func (e *Engine) Close() {
-	e.busy.Wait()
+	e.driverUsers.Wait()
 	if e.poller.timer != nil {
 		e.poller.timer.Close()
 	}
-	for _, s := range e.sleepers {
+	for _, s := range e.freeSleepers {
 		s.timer.Close()
 	}
-	e.free(func() {
-		e.destroyMarkers(e.markers)
+	e.runCleanup(func() {
+		e.destroyMarkers(e.freeMarkers)
 		e.helpers.destroy()
 	})
 }
 
-// free calls destroy in the context. Others may keep that for long, so failing to
-// enter it is worth a second try. After a reset or a fault, things go with the context.
-func (e *Engine) free(destroy func()) {
+// runCleanup is run for a function that destroys handles. If it cannot enter the context it
+// tries once more, since other code may keep the context, and the leak, for long. After a
+// reset or a fault both tries fail, and the handles go with the context.
+func (e *Engine) runCleanup(destroy func()) {
 	entered := false
 	for try := 0; try < 2 && !entered; try++ {
 		_ = e.run(func() error {

@@ -1,15 +1,16 @@
 package wait
 
-// freeList holds things for reuse. Unlike sync.Pool it never drops them.
-type freeList[T any] []T
+// stack is a last-in, first-out list. It serves as a pool that, unlike sync.Pool,
+// never drops an item.
+type stack[T any] []T
 
-func (l *freeList[T]) put(item T) { *l = append(*l, item) }
+func (s *stack[T]) push(item T) { *s = append(*s, item) }
 
-// take returns the zero value if the list is empty.
-func (l *freeList[T]) take() (item T) {
-	if last := len(*l) - 1; last >= 0 {
-		item, (*l)[last] = (*l)[last], item
-		*l = (*l)[:last]
+// pop returns the zero value if the stack is empty.
+func (s *stack[T]) pop() (item T) {
+	if last := len(*s) - 1; last >= 0 {
+		item, (*s)[last] = (*s)[last], item // leaves no pointer behind for the collector to follow
+		*s = (*s)[:last]
 	}
 	return item
 }
@@ -30,4 +31,4 @@ func (q *queue) Push(item any) {
 	w.queueIndex, *q = len(*q), append(*q, w)
 }
 
-func (q *queue) Pop() any { return (*freeList[*Work])(q).take() }
+func (q *queue) Pop() any { return (*stack[*Work])(q).pop() }

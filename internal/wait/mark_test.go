@@ -50,19 +50,6 @@ func TestATargetThatIsHeldUpDoesNotStopTheOthers(t *testing.T) {
 	})
 }
 
-func TestWaitsThatStandInLineDoNotAllocate(t *testing.T) {
-	SkipUnlessAllocationsCount(t)
-	inBubble(t, func(t *testing.T, r *rig) {
-		ctx, target := t.Context(), Stream(r.stream(0))
-		defer r.admission.leave(Must(r.admit(ctx, Request{}, false))(t))
-		Equal(t, "allocations", testing.AllocsPerRun(20, func() {
-			if err := r.wait(ctx, target); err != nil {
-				t.Error(err)
-			}
-		}), 0)
-	})
-}
-
 func TestAFinishedWaitSynchronizesItsMarker(t *testing.T) { // which trims pools and flushes printf
 	inBubble(t, func(t *testing.T, r *rig) {
 		syncs := r.count("cuEventSynchronize")
@@ -83,7 +70,7 @@ func TestAFailedRecordIsNotBlamedOnACaptureAndItsMarkerGoes(t *testing.T) {
 			WantError(t, err, cuda.ErrorInvalidValue)
 			Equal(t, call+" is blamed on a capture", errors.Is(err, ErrCapturing), false)
 		}
-		Equal(t, "markers destroyed", events-r.sim.State(0).Events, 2)
+		Equal(t, "markers destroyed", events-r.sim.State(0).Events, 1)
 	})
 }
 

@@ -3,54 +3,55 @@ package wait
 import (
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/cudactx/cudactx/cuda"
 )
 
-const (
-	// markerFlags make an event that costs the GPU nothing. One with a timestamp or
-	// an interrupt holds one of the hardware queues until it is reached.
-	markerFlags = cuda.EventDisableTiming
-	// firstMarkers is how many are made in advance, at under 100 bytes each.
-	firstMarkers = 16
-)
+// markerFlags make an event that costs the GPU nothing. One with a timestamp or
+// an interrupt holds one of the hardware queues until it is reached.
+const markerFlags = cuda.EventDisableTiming
 
 // mark makes the work's marker stand for its target's present work. From then on it
 // does not matter what else is queued or recorded, or whether a capture begins. On a
 // driver that cannot mark a whole context, the work is left without a marker.
 // It needs Engine.run and the claim.
-func (e *Engine) mark(w *Work) (err error) {
-	wholly := w.Target.kind == wholeContext
-	if wholly && e.noContextRecord.Load() {
-		e.takeMarkerFrom(w)
+func (e *Engine) mark(w *Work) error {
+	ofContext := w.Target.kind == wholeContext
+	if ofContext && e.noContextRecord.Load() {
+		e.mu.Lock()
+		defer e.mu.Unlock()
+		e.freeMarkerLocked(w)
 		return nil
 	}
 	if w.marker == 0 {
-		if w.marker, err = e.Driver.EventCreate(markerFlags); err != nil {
+		marker, err := e.Driver.EventCreate(markerFlags)
+		if err != nil {
 			return err
 		}
+		w.marker = marker
 	}
-	if err = e.checkTarget(w); err != nil {
+	// The driver can crash when a stream or an event is used just as its capture ends.
+	if err := e.checkTarget(w); err != nil {
 		return err
 	}
-	if err = e.record(w); err != nil && wholly && errors.Is(err, cuda.ErrorNotSupported) {
+	err := e.record(w)
+	if ofContext && err != nil && errors.Is(err, cuda.ErrorNotSupported) {
 		e.noContextRecord.Store(true)
 		return e.mark(w)
 	}
-	if err == nil && !wholly {
+	// A capture may have begun since the check, and taken the marker. A query would invalidate
+	// that capture. Recording the whole context has done so already, which nothing can prevent.
+	if err == nil && !ofContext {
 		err = e.checkTarget(w)
 	}
-	if err != nil {
-		e.discardMarker(w)
+	if err != nil { // the marker may be part of a capture, so it cannot be reused
+		_ = e.Driver.EventDestroy(w.marker) // if this fails, it goes with the context
+		w.marker = 0
 	}
 	return err
 }
 
-// checkTarget comes before the record, since the driver can crash when a stream or
-// event is used just as its capture ends. It comes again afterwards, since a capture
-// may have begun in between, and querying the marker would invalidate it. Recording
-// on the null stream or the whole context already has, which nothing can prevent.
+// checkTarget fails if the work's target is part of a graph capture, or may be gone.
 func (e *Engine) checkTarget(w *Work) error {
 	switch {
 	case w.ended.Load(): // its waiter has left, and may destroy the target
@@ -66,6 +67,7 @@ func (e *Engine) checkTarget(w *Work) error {
 	}
 }
 
+// record records the marker behind the target's work.
 func (e *Engine) record(w *Work) error {
 	switch {
 	case w.ended.Load(): // its waiter left while the driver held up checkTarget
@@ -79,7 +81,8 @@ func (e *Engine) record(w *Work) error {
 	}
 }
 
-// refuseCapture harms no capture. For the null stream it covers all blocking streams.
+// refuseCapture returns ErrCapturing for a stream that is capturing, and does not harm the
+// capture. For the null stream it covers all blocking streams.
 func refuseCapture(driver *cuda.Driver, stream cuda.Stream) error {
 	capturing, err := driver.StreamIsCapturing(stream)
 	if capturing || (err != nil && errors.Is(err, cuda.ErrorStreamCaptureImplicit)) {
@@ -91,55 +94,11 @@ func refuseCapture(driver *cuda.Driver, stream cuda.Stream) error {
 	return err
 }
 
-// blameCapture explains an invalid-value error of a call whose only suspect is an
-// event. It is the driver's answer to one whose capture has ended.
+// blameCapture adds ErrCapturing to an invalid-value error, which is the driver's answer to an
+// event whose capture has ended. It is for calls in which only an event can be invalid.
 func blameCapture(err error) error {
 	if err != nil && errors.Is(err, cuda.ErrorInvalidValue) {
 		return fmt.Errorf("%w (%w)", ErrCapturing, err)
 	}
 	return err
-}
-
-// discardMarker destroys a marker whose state is unknown. It needs Engine.run.
-func (e *Engine) discardMarker(w *Work) {
-	_ = e.Driver.EventDestroy(w.marker) // else it goes with the context
-	w.marker = 0
-}
-
-func (e *Engine) takeMarkerFrom(w *Work) {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	e.putMarkerLocked(w.marker)
-	w.marker = 0
-}
-
-func (e *Engine) putMarkerLocked(marker cuda.Event) {
-	if marker != 0 {
-		e.markers.put(marker)
-	}
-	if len(e.markers) > maxIdle && !e.trimming {
-		e.trimming = true
-		e.start(e.goTrim)
-	}
-}
-
-// trimMarkers has a goroutine to itself, since destroying an event can block.
-func (e *Engine) trimMarkers() {
-	defer e.busy.Done()
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	for len(e.markers) > maxIdle {
-		surplus := slices.Clone(e.markers[maxIdle:])
-		e.markers = e.markers[:maxIdle]
-		e.mu.Unlock()
-		e.free(func() { e.destroyMarkers(surplus) })
-		e.mu.Lock()
-	}
-	e.trimming = false
-}
-
-func (e *Engine) destroyMarkers(markers []cuda.Event) {
-	for _, marker := range markers {
-		_ = e.Driver.EventDestroy(marker) // else it goes with the context
-	}
 }

@@ -3,15 +3,15 @@ package wait
 import (
 	"context"
 	"errors"
-	"slices"
 )
 
 const (
-	// maxUnchecked is how much work may lie unqueried before Mark looks for some that
+	// maxUnqueried is how much work may lie without a waiter before Mark looks for some that
 	// has finished. That frees the markers of dropped work without a garbage collection.
-	maxUnchecked = firstMarkers / 2
-	// checksPerMark is more than the one piece of work that a mark adds.
-	checksPerMark = 2
+	maxUnqueried = firstMarkers / 2
+	// queriesPerMark is how much it looks at. It exceeds the one piece of work that
+	// a mark adds, so that a backlog shrinks.
+	queriesPerMark = 2
 )
 
 var errDropped = errors.New("nobody can wait for the work any more")
@@ -22,26 +22,35 @@ type Pending struct {
 	work   *Work
 }
 
-// Mark marks a stream's work. Nothing is queried until someone waits.
+// Mark marks a stream's work. It is not queried on a schedule until someone waits.
 func (e *Engine) Mark(r Request) (Pending, error) {
-	w, err := e.begin(context.Background(), r, e.Clock.Now(), false)
+	start := e.Clock.Now()
+	permit, err := e.takeMarkPermit(context.Background(), r)
 	if err != nil {
 		return Pending{}, err
 	}
-	w.outcome.err = e.blameReset(e.run(func() error { return e.mark(w) }))
-	e.checkUnqueried()
-	e.admission.leave(w.line)
-	e.unclaim(w, false)
+	w, window := new(Work), e.histories.expect(r.Target, r.Hint)
+	e.mu.Lock()
+	err = e.beginLocked(w, r, permit, start, window)
+	e.mu.Unlock()
+	if err != nil {
+		return Pending{}, err
+	}
+	w.outcome.err = e.run(func() error { return e.mark(w) })
+	e.queryForgotten()
+	e.markPermits.giveBack(permit)
+	e.unclaim(w, toPoller)
 	p := Pending{e, w}
 	return p, p.Err()
 }
 
-// checkUnqueried takes the work that nobody waits for in turn.
-func (e *Engine) checkUnqueried() {
-	batch := make([]*Work, 0, checksPerMark)
+// queryForgotten queries the work that has lain longest without a waiter, if there is much of it.
+func (e *Engine) queryForgotten() {
+	batch := make([]*Work, 0, queriesPerMark)
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	for q := &e.queues[unqueried]; len(batch) < checksPerMark && len(*q) > maxUnchecked && !(*q)[0].isWatched(); {
+	q := &e.queues[unqueried]
+	for len(batch) < queriesPerMark && len(*q) > maxUnqueried && !(*q)[0].isAwaited() {
 		batch = append(batch, (*q)[0])
 		e.claimLocked((*q)[0])
 	}
@@ -49,11 +58,11 @@ func (e *Engine) checkUnqueried() {
 		return
 	}
 	e.mu.Unlock()
-	e.queryAll(batch, e.check)
+	e.queryAll(batch, e.queryOffSchedule)
 	e.mu.Lock()
 	for _, w := range batch {
-		w.queryAt = e.Clock.Now()
-		e.unclaimLocked(w, false)
+		w.queryAt = e.Clock.Now() // which sends it to the back of the queue
+		e.unclaimLocked(w, toPoller)
 	}
 }
 
@@ -68,27 +77,69 @@ func (p Pending) Err() error {
 	return p.work.err
 }
 
+// Query asks the driver about the work, unless it has ended, and ends it if the answer says so.
+// It takes no claim, since a waiter keeps that while it sleeps.
+func (p Pending) Query() {
+	e, w := p.engine, p.work
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if w.ended.Load() {
+		return
+	}
+	w.extraQueries++
+	e.driverUsers.Add(1)
+	defer e.driverUsers.Done()
+
+	e.mu.Unlock()
+	finished := false
+	err := e.run(func() (err error) {
+		finished, err = e.query(w.marker)
+		return err
+	})
+	e.mu.Lock()
+
+	if finished || err != nil {
+		e.endLocked(w, err)
+	}
+	w.extraQueries--
+	e.recycleLocked(w)
+}
+
 // Await returns when the work or ctx has ended.
 func (p Pending) Await(ctx context.Context) {
 	if p.Ended() || ctx.Err() != nil {
 		return
 	}
-	e, w, wake := p.engine, p.work, make(chan struct{}, 1)
+	e, w, wt := p.engine, p.work, newWaiter()
 	e.mu.Lock()
-	if !w.ended.Load() {
-		e.watchLocked(w, wake)
+	if w.ended.Load() {
+		e.mu.Unlock()
+		return
 	}
-	if w.place == unqueried {
-		w.schedule.Resume()
-	}
+	e.addWaiterLocked(w, wt)
+	e.querySoonLocked(w)
 	e.mu.Unlock()
-	e.await(ctx, w, wake)
-	p.unwatch(wake, ctx.Err())
+	e.await(ctx, w, wt)
+	p.leave(wt, ctx.Err())
 }
 
-func (p Pending) unwatch(wake chan<- struct{}, gaveUp error) {
+// querySoonLocked brings the work's next query forward to now, for a waiter that has just come.
+// After a long wait the queries are up to 100 ms apart, and a retry with a short deadline
+// would time out on work that has finished. Claimed work is about to be queried anyway.
+func (e *Engine) querySoonLocked(w *Work) {
+	if w.state == claimed {
+		return
+	}
+	w.schedule.Resume()
+	if w.state.isPolled() {
+		e.moveLocked(w)
+	}
+}
+
+// leave removes a waiter, and delivers the report if that ended a wait.
+func (p Pending) leave(wt *waiter, gaveUp error) {
 	p.engine.mu.Lock()
-	report := p.engine.unwatchLocked(p.work, wake, gaveUp)
+	report := p.engine.removeWaiterLocked(p.work, wt, gaveUp)
 	p.engine.mu.Unlock()
 	p.engine.deliver(report)
 }
@@ -98,61 +149,28 @@ func (p Pending) Done() <-chan struct{} {
 	e, w := p.engine, p.work
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	if w.done != nil {
-		return w.done
-	}
 	if w.ended.Load() {
-		w.done = make(chan struct{})
-		close(w.done)
+		if w.done == nil {
+			w.done = make(chan struct{})
+			close(w.done)
+		}
 		return w.done
 	}
-	e.watchLocked(w, nil)
-	w.done = make(chan struct{})
-	e.pollLocked(w)
+	if w.done == nil {
+		e.startWaitLocked(w)
+		w.done = make(chan struct{})
+	}
+	e.querySoonLocked(w)
+	e.ensureQueriedLocked(w)
 	return w.done
 }
 
-// Drop gives back the marker of work that nobody can wait for any more. Work whose
+// Drop frees the marker of work that nobody can wait for any more. Work whose
 // Done channel is out goes on, since someone may hold just that.
 func (p Pending) Drop() {
 	p.engine.mu.Lock()
 	defer p.engine.mu.Unlock()
-	if !p.work.isWatched() {
+	if !p.work.isAwaited() {
 		p.engine.endLocked(p.work, errDropped)
-	}
-}
-
-// AwaitUntil has the pollers query all the work until enough reports true or ctx ends.
-// The work may belong to several engines.
-func AwaitUntil(ctx context.Context, all []Pending, enough func() bool) {
-	if enough() || ctx.Err() != nil {
-		return
-	}
-	all = slices.DeleteFunc(all, Pending.Ended)
-	if len(all) == 1 && !enough() { // which can sleep directly
-		all[0].Await(ctx)
-		return
-	}
-	wake := make(chan struct{}, 1)
-	for _, p := range all {
-		p.engine.mu.Lock()
-		if !p.Ended() {
-			p.engine.watchLocked(p.work, wake)
-			p.engine.pollLocked(p.work)
-		}
-		p.engine.mu.Unlock()
-	}
-	for !enough() && ctx.Err() == nil {
-		select {
-		case <-wake:
-		case <-ctx.Done():
-		}
-	}
-	var gaveUp error
-	if !enough() {
-		gaveUp = ctx.Err()
-	}
-	for _, p := range all {
-		p.unwatch(wake, gaveUp)
 	}
 }

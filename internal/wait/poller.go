@@ -12,10 +12,13 @@ const (
 	// maxBatch is how many queries the poller makes before it wakes their waiters,
 	// and looks for work that has become due.
 	maxBatch = 32
-	// After maxAwake without a sleep, the poller parks for pollerRest. Only a
-	// processor that goes idle looks at the network, so yielding would not do.
+	// After maxAwake without a sleep, the poller parks for pollerRest, so that it keeps no
+	// processor from other goroutines. Yielding would not do: only a processor that goes
+	// idle looks at the network.
 	maxAwake   = 250 * time.Microsecond
 	pollerRest = 10 * time.Microsecond
+	// maxPassedOver is how long a query may be put off for the sake of work that is due.
+	maxPassedOver = 250 * time.Microsecond
 )
 
 // poller is the state of the goroutine that queries for all the parked waiters.
@@ -25,9 +28,10 @@ type poller struct {
 	timer    timer.Timer
 	wakeAt   time.Duration // 0 while it is awake
 	lateness schedule.Lateness
-	batch    [maxBatch]*Work
+	batch    [maxBatch]*Work // memory for takeBatchLocked
 }
 
+// wakeBy shortens the poller's sleep, if that would last beyond the given time.
 func (p *poller) wakeBy(at, now time.Duration) {
 	if at < p.wakeAt {
 		p.wakeAt = at
@@ -35,61 +39,65 @@ func (p *poller) wakeBy(at, now time.Duration) {
 	}
 }
 
-func (e *Engine) pollerLoadLocked() int { return len(e.queues[pollSoon]) + len(e.queues[pollLater]) }
+func (e *Engine) polledCountLocked() int {
+	return len(e.queues[polledSoon]) + len(e.queues[polledLater])
+}
 
 // planPollLocked sets the time of the work's next query, sees that the poller is
-// there by then, and returns the queue for it.
-func (e *Engine) planPollLocked(w *Work) place {
+// there by then, and returns the state for it.
+func (e *Engine) planPollLocked(w *Work) state {
 	now, wasDue := e.Clock.Now(), w.due
-	if e.suitsDirect(w, now) {
+	e.updateDue(w, now)
+	if e.needsOwnWakeUps(w) {
 		w.step = w.schedule.Next(now-w.markedAt, &e.poller.lateness)
 		w.queryAt = now + w.step.Sleep
-		if w.due && !wasDue && e.Slots.available() {
-			w.notify() // its waiter can take over
+		if w.due && !wasDue && e.SleepPermits.available() { // a waiter can take over, and be more punctual
+			for wt := range w.waiters {
+				signal(wt.wake)
+			}
 		}
 	} else {
-		w.queryAt = max(w.schedule.NextShared(w.markedAt, int(e.due.Load())), now)
+		w.queryAt = max(w.schedule.NextShared(w.markedAt, int(e.dueCount.Load())), now)
 		w.step = schedule.Step{Sleep: w.queryAt - now}
 	}
 	e.poller.wakeBy(w.queryAt, now)
 	if !e.poller.running {
 		e.poller.running = true
-		e.start(e.goPoll)
+		e.start(e.goroutines.runPoller)
 	}
 	if w.due {
-		return pollSoon
+		return polledSoon
 	}
-	return pollLater
+	return polledLater
 }
 
 func (e *Engine) runPoller() {
-	defer e.busy.Done()
-	p := &e.poller
+	defer e.driverUsers.Done()
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	for restAt := e.Clock.Now() + maxAwake; e.pollerLoadLocked() > 0; {
-		now, first := e.Clock.Now(), e.firstToPollLocked()
+	restAt := e.Clock.Now() + maxAwake
+	for e.polledCountLocked() > 0 {
+		now, first := e.Clock.Now(), e.firstPolledLocked()
 		if first.queryAt > now || now > restAt {
 			e.parkPollerLocked(first, now)
 			restAt = e.Clock.Now() + maxAwake
-			if e.pollerLoadLocked() == 0 {
-				break
-			}
 		}
 		e.pollBatchLocked()
 	}
-	p.running = false
+	e.poller.running = false
 }
 
-func (e *Engine) firstToPollLocked() *Work {
-	soon, later := e.queues[pollSoon], e.queues[pollLater]
+// firstPolledLocked returns the work whose query comes first. There must be some.
+func (e *Engine) firstPolledLocked() *Work {
+	soon, later := e.queues[polledSoon], e.queues[polledLater]
 	if len(soon) == 0 || (len(later) > 0 && later[0].queryAt < soon[0].queryAt) {
 		return later[0]
 	}
 	return soon[0]
 }
 
-// parkPollerLocked unlocks, and sleeps until the first work's query or an earlier one's.
+// parkPollerLocked sleeps without the lock until the first work's query, or for a rest if
+// that has come already. wakeBy can end the sleep sooner.
 func (e *Engine) parkPollerLocked(first *Work, now time.Duration) {
 	p, step, at := &e.poller, first.step, first.queryAt
 	if at <= now {
@@ -104,29 +112,16 @@ func (e *Engine) parkPollerLocked(first *Work, now time.Duration) {
 	p.timer.Wait()
 	woke := e.Clock.Now()
 	e.mu.Lock()
-	if p.wakeAt == at {
+	if p.wakeAt == at { // a sleep that was cut short says nothing about lateness
 		p.lateness.Observe(step, woke-at)
 	}
 	p.wakeAt = 0
 }
 
-// pollBatchLocked unlocks, and queries the work whose time has come. Work that is
-// due goes first and by itself, so that the rest does not delay its waiters.
+// pollBatchLocked queries some of the work whose time has come, without the lock.
 func (e *Engine) pollBatchLocked() {
-	now, batch := e.Clock.Now(), e.poller.batch[:0]
-	overdue := len(e.queues[pollLater]) > 0 && now-e.queues[pollLater][0].queryAt > maxAwake
-	for _, from := range [...]place{pollSoon, pollLater} {
-		q, limit := &e.queues[from], maxBatch
-		if from == pollSoon && overdue { // leave room, or polling would starve the rest
-			limit /= 2
-		} else if from == pollLater && len(batch) > 0 && !overdue {
-			break
-		}
-		for len(batch) < limit && len(*q) > 0 && (*q)[0].queryAt <= now {
-			batch = append(batch, (*q)[0])
-			e.claimLocked((*q)[0])
-		}
-	}
+	now := e.Clock.Now()
+	batch := e.takeBatchLocked(now)
 	if len(batch) == 0 {
 		return
 	}
@@ -134,17 +129,45 @@ func (e *Engine) pollBatchLocked() {
 	if batch[0].step.Sleep == 0 {
 		e.betweenPolls(batch[0], now)
 	}
-	e.queryAll(batch, e.query)
+	e.queryAll(batch, e.queryOnSchedule)
 	e.mu.Lock()
-	woken := false
+
+	wokeWaiters := false
 	for _, w := range batch {
-		woken = woken || w.outcome != outcome{}
-		e.unclaimLocked(w, false)
+		wokeWaiters = wokeWaiters || w.outcome.endsWork()
+		e.unclaimLocked(w, toPoller)
 	}
 	clear(batch)
-	if woken && e.pollerLoadLocked() > 0 && e.firstToPollLocked().queryAt <= e.Clock.Now() {
+	// Go queues woken goroutines behind the one that woke them. Let them run, if no sleep follows.
+	if wokeWaiters && e.polledCountLocked() > 0 && e.firstPolledLocked().queryAt <= e.Clock.Now() {
 		e.mu.Unlock()
-		runtime.Gosched() // to the waiters just woken, since no sleep follows
+		runtime.Gosched()
 		e.mu.Lock()
 	}
+}
+
+// takeBatchLocked claims the work to query next. Due work goes first and by itself, so that
+// the rest does not delay its waiters. But work that is polled without a pause is always
+// ready, and would starve the rest. So once that has been passed over for long, it gets half the batch.
+func (e *Engine) takeBatchLocked(now time.Duration) []*Work {
+	batch, later := e.poller.batch[:0], e.queues[polledLater]
+	if len(later) > 0 && now-later[0].queryAt > maxPassedOver {
+		batch = e.claimReadyLocked(batch, polledSoon, maxBatch/2, now)
+		return e.claimReadyLocked(batch, polledLater, maxBatch, now)
+	}
+	batch = e.claimReadyLocked(batch, polledSoon, maxBatch, now)
+	if len(batch) > 0 {
+		return batch
+	}
+	return e.claimReadyLocked(batch, polledLater, maxBatch, now)
+}
+
+// claimReadyLocked fills the batch up to limit with a queue's work whose time has come.
+func (e *Engine) claimReadyLocked(batch []*Work, from state, limit int, now time.Duration) []*Work {
+	q := &e.queues[from]
+	for len(batch) < limit && len(*q) > 0 && (*q)[0].queryAt <= now {
+		batch = append(batch, (*q)[0])
+		e.claimLocked((*q)[0])
+	}
+	return batch
 }

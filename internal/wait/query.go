@@ -6,9 +6,32 @@ import (
 	"github.com/cudactx/cudactx/cuda"
 )
 
-// query asks the driver once whether the work has finished, and tells the schedule.
-// It needs Engine.run and the claim.
-func (e *Engine) query(w *Work) (err error) {
+// All the functions here but queryAll need Engine.run.
+
+// query asks the driver once whether a marker has been reached.
+func (e *Engine) query(marker cuda.Event) (finished bool, err error) {
+	finished, err = e.Driver.EventQuery(marker)
+	return finished, e.afterQuery(marker, finished, err)
+}
+
+// afterQuery makes the calls that a query's answer asks for, and returns the error to report.
+func (e *Engine) afterQuery(marker cuda.Event, finished bool, err error) error {
+	if finished {
+		// This has nothing to wait for. Unlike a query, it trims memory pools and flushes printf.
+		return e.Driver.EventSynchronize(marker)
+	}
+	if err != nil && errors.Is(err, cuda.ErrorInvalidValue) {
+		// A capture can begin and end between mark's two checks, and take the marker with it.
+		// The driver then calls the marker invalid, whatever is asked.
+		if _, again := e.Driver.EventIsCaptured(marker); errors.Is(again, cuda.ErrorInvalidValue) {
+			return blameCapture(err)
+		}
+	}
+	return err
+}
+
+// queryOnSchedule is query for claimed work, and tells its schedule the time and the answer.
+func (e *Engine) queryOnSchedule(w *Work) (err error) {
 	before := e.Clock.Now()
 	w.outcome.finished, err = e.Driver.EventQuery(w.marker)
 	after := e.Clock.Now()
@@ -20,34 +43,21 @@ func (e *Engine) query(w *Work) (err error) {
 	} else {
 		w.schedule.Busy(before - w.markedAt)
 	}
-	return e.afterQuery(w, err)
+	return e.afterQuery(w.marker, w.outcome.finished, err)
 }
 
-// check is query for work that nobody waits for, whose timing says nothing.
-func (e *Engine) check(w *Work) (err error) {
-	w.outcome.finished, err = e.Driver.EventQuery(w.marker)
-	return e.afterQuery(w, err)
-}
-
-func (e *Engine) afterQuery(w *Work, err error) error {
-	if w.outcome.finished {
-		// This returns at once. Unlike a query, it trims memory pools and flushes printf.
-		return e.Driver.EventSynchronize(w.marker)
-	}
-	if err != nil && errors.Is(err, cuda.ErrorInvalidValue) {
-		if _, cause := e.Driver.EventIsCaptured(w.marker); errors.Is(cause, cuda.ErrorInvalidValue) {
-			err = blameCapture(err) // a whole capture fell between mark's two checks
-		}
-		e.discardMarker(w)
-	}
+// queryOffSchedule queries claimed work that has no waiter. The work may have finished long
+// ago, so nothing is learnt about its length.
+func (e *Engine) queryOffSchedule(w *Work) (err error) {
+	w.outcome.finished, err = e.query(w.marker)
 	return err
 }
 
-// queryAll calls query or check on claimed work.
+// queryAll enters the context once for a batch of claimed work, and sets each outcome.
 func (e *Engine) queryAll(batch []*Work, query func(*Work) error) {
 	failure := e.run(func() error {
 		for _, w := range batch {
-			w.outcome.err = query(w)
+			w.outcome.err = e.blameReset(query(w))
 		}
 		return nil
 	})
@@ -55,6 +65,5 @@ func (e *Engine) queryAll(batch []*Work, query func(*Work) error) {
 		if w.outcome.err == nil {
 			w.outcome.err = failure
 		}
-		w.outcome.err = e.blameReset(w.outcome.err)
 	}
 }

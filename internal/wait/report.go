@@ -8,7 +8,11 @@ type Report struct {
 	Duration time.Duration
 	Err      error
 
-	due bool // the observer has yet to get it
+	forObserver bool // false in the zero value, which stands for no report
+}
+
+func (e *Engine) newReport(hint Hint, duration time.Duration, err error) Report {
+	return Report{Hint: hint, Duration: duration, Err: err, forObserver: e.Observe != nil}
 }
 
 // takeReportLocked returns the work's report to one caller, who must deliver it.
@@ -18,33 +22,26 @@ func (w *Work) takeReportLocked() Report {
 	return report
 }
 
-// deliver calls the observer, which is the caller's code. So it needs every lock to be
-// free, and never runs on the poller.
+// deliver calls the observer. That is the user's code, and may be slow or wait in turn,
+// so deliver needs every lock to be free and never runs on the poller.
 func (e *Engine) deliver(report Report) {
-	if report.due {
+	if report.forObserver {
 		e.Observe(report)
 	}
 }
 
-// deliverLaterLocked is for work that was waited for only through its Done channel.
-// Close does not wait for the goroutine, which uses nothing of the context.
+// deliverLaterLocked starts a goroutine for the report of work that was waited for only
+// through its Done channel, so that no waiter's goroutine is there to deliver it.
 func (e *Engine) deliverLaterLocked(w *Work) {
-	if w.report.due {
-		e.reports = append(e.reports, w.takeReportLocked())
-		go e.goReport()
+	if w.report.forObserver {
+		e.reports.push(w.takeReportLocked())
+		go e.goroutines.deliverNext()
 	}
 }
 
 func (e *Engine) deliverNext() {
 	e.mu.Lock()
-	report := e.reports.take()
+	report := e.reports.pop()
 	e.mu.Unlock()
 	e.deliver(report)
-}
-
-// endEarly counts and reports a wait that ended before it had any work.
-func (e *Engine) endEarly(r Request, start time.Duration, err error) error {
-	e.Counters.add(oneWait(err))
-	e.deliver(Report{Hint: r.Hint, Duration: e.Clock.Now() - start, Err: err, due: e.Observe != nil})
-	return err
 }

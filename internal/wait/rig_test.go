@@ -62,6 +62,7 @@ type rig struct {
 	sim     *cudatest.Sim
 	clock   countingClock
 	limit   atomic.Int64 // of direct sleeps
+	busy    atomic.Bool  // Go's scheduler is
 	owner   chan struct{}
 	stop    func()
 	queries *atomic.Int64
@@ -92,7 +93,8 @@ func onMachine(t *testing.T, machine cudatest.Machine, test func(t *testing.T, r
 		r.limit.Store(maxDue)
 		r.Engine = New(Config{
 			Driver: driver, Context: handle, Binding: thread.Bind(driver, handle), Alive: r.alive,
-			Counters: new(Counters), Clock: &r.clock, Slots: NewSlots(func() int { return int(r.limit.Load()) }),
+			Counters: new(Counters), Clock: &r.clock,
+			SleepPermits: &SleepPermits{find: func() allowance { return allowance{int(r.limit.Load()), r.busy.Load()} }},
 		})
 		r.Prepare()
 		r.queries = r.count("cuEventQuery")
@@ -104,9 +106,9 @@ func onMachine(t *testing.T, machine cudatest.Machine, test func(t *testing.T, r
 			r.stop()
 			r.sim.Finish(0)
 			r.Close()
-			Equal(t, "slots taken", r.Slots.taken.Load(), 0)
-			Equal(t, "work counted as due or watched", r.due.Load()|r.watched.Load(), 0)
-			Equal(t, "places and lines in use", len(r.admission.others)+len(r.admission.lines), 0)
+			Equal(t, "permits to sleep", r.SleepPermits.taken.Load(), 0)
+			Equal(t, "work counted as due or awaited", r.dueCount.Load()|r.awaitedCount.Load(), 0)
+			Equal(t, "permits to mark, and lines", len(r.markPermits.taken)+len(r.markPermits.lines), 0)
 			Equal(t, "bound threads", r.sim.BoundThreads(), 0)
 		}()
 		test(t, r)

@@ -2,7 +2,9 @@ package wait
 
 import (
 	"context"
+	"fmt"
 	"runtime"
+	"runtime/metrics"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -59,35 +61,96 @@ func TestAPollerThatSpinsLetsGoOfItsProcessor(t *testing.T) {
 func TestADirectSleeperFollowsTheLimit(t *testing.T) {
 	inBubble(t, func(t *testing.T, r *rig) {
 		r.start(1, Stream(r.stream(time.Hour)))
-		Equal(t, "slots taken", r.Slots.taken.Load(), 1)
+		Equal(t, "permits taken", r.SleepPermits.taken.Load(), 1)
 		r.limit.Store(0)
-		time.Sleep(limitLife + maxUnbrokenSleep)
-		Equal(t, "slots taken", r.Slots.taken.Load(), 0)
+		time.Sleep(allowanceLife + maxUnbrokenSleep)
+		Equal(t, "permits taken", r.SleepPermits.taken.Load(), 0)
 	})
 }
 
-func TestOnlySpareProcessorsAreSleptOn(t *testing.T) {
-	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(0))
-	for processors, want := range map[int]int{1: 0, 2: 0, 3: 1, 8: 4} {
-		runtime.GOMAXPROCS(processors)
-		Eventually(t, "the limit follows GOMAXPROCS", func() bool { return spareProcessors() == want })
+func TestAllowance(t *testing.T) {
+	for _, c := range []struct {
+		processors, running, queuing int
+		want                         allowance
+	}{
+		{1, 1, 0, allowance{}}, {2, 1, 0, allowance{}}, {2, 2, 5, allowance{}},
+		{3, 1, 0, allowance{limit: 1}}, {3, 3, 5, allowance{}},
+		{4, 1, 0, allowance{limit: 2}}, {4, 3, 0, allowance{limit: 1}},
+		{4, 4, 0, allowance{}}, // the poller can have the caller's processor
+		{4, 4, 1, allowance{1, true}}, {7, 7, 1, allowance{1, true}},
+		{16, 2, 3, allowance{limit: 8}}, {16, 13, 0, allowance{limit: 3}}, {16, 13, 4, allowance{4, true}},
+	} {
+		Equal(t, fmt.Sprintf("%+v", c), allowanceFor(c.processors, c.running, c.queuing), c.want)
 	}
-	if runningGoroutines[0].Value.Kind() == 0 {
-		t.Skip("Go 1.25 does not tell how many goroutines are running")
+}
+
+func TestTheAllowanceFollowsTheScheduler(t *testing.T) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(4))
+	if askScheduler(); goroutineCounts[0].Value.Kind() == metrics.KindBad {
+		Equal(t, "the allowance where Go does not count goroutines", askScheduler(), allowance{limit: 1})
+		return
 	}
-	runtime.GOMAXPROCS(4)
 	var stop atomic.Bool
-	var busy sync.WaitGroup
-	defer busy.Wait()
+	var computing sync.WaitGroup
+	defer computing.Wait()
 	defer stop.Store(true)
-	for range 3 {
-		busy.Go(func() {
+	for goroutines, want := range []allowance{{limit: 2}, {limit: 2}, {limit: 1}, {}, {1, true}} {
+		Eventually(t, fmt.Sprintf("it is %+v beside %d goroutines", want, goroutines), func() bool { return askScheduler() == want })
+		computing.Go(func() {
 			for !stop.Load() {
 				continue
 			}
 		})
 	}
-	Eventually(t, "none is spare beside three busy goroutines", func() bool { return spareProcessors() == 0 })
+}
+
+func TestHalfOfThePermitsAreKeptForDueWork(t *testing.T) {
+	for limit, want := range map[int32]int32{0: 0, 1: 1, 2: 1, 8: 4} {
+		var permits SleepPermits
+		permits.limit.Store(limit)
+		for range 10 {
+			permits.take(false)
+		}
+		Equal(t, "taken by work that is not due", permits.taken.Load(), want)
+		for range 10 {
+			permits.take(true)
+		}
+		Equal(t, "taken in all", permits.taken.Load(), limit)
+	}
+}
+
+// The poller would get its turn only after a time slice.
+func TestOnABusySchedulerAWaitNeverParks(t *testing.T) {
+	inBubble(t, func(t *testing.T, r *rig) {
+		r.limit.Store(1)
+		r.busy.Store(true)
+		r.start(1, Stream(r.stream(time.Hour))) // so that the other is not alone
+		time.Sleep(10 * time.Second)
+		r.steady(schedule.Adaptive, 20*ms)
+		results := r.start(1, Stream(r.stream(20*ms)))
+		for range 19 {
+			time.Sleep(ms)
+			Equal(t, "permits taken", r.SleepPermits.taken.Load(), 1)
+		}
+		Check(t, <-results)
+	})
+}
+
+func TestPollingDoesNotStarveWorkThatIsNotDue(t *testing.T) {
+	for _, spinners := range []int{1, maxBatch} {
+		inBubble(t, func(t *testing.T, r *rig) {
+			r.limit.Store(0)
+			stream := r.stream(time.Hour)
+			results := r.start(1, Stream(stream))
+			time.Sleep(12 * ms) // until it is overdue, and queried every 1.5 ms
+			for range spinners {
+				Must(r.Mark(Request{Target: Stream(r.stream(time.Hour)), Style: schedule.Spin, Owner: r.owner}))(t).Done()
+			}
+			Check(t, r.sim.FinishStream(stream))
+			time.Sleep(2 * ms)
+			Equal(t, fmt.Sprint("waits that have ended beside ", spinners), len(results), 1)
+		})
+	}
 }
 
 func TestALongWaitComesBackFromThePollerForItsEnd(t *testing.T) {
@@ -101,9 +164,9 @@ func TestALongWaitComesBackFromThePollerForItsEnd(t *testing.T) {
 }
 
 func TestWaitersThatAreNotDueSlowNobody(t *testing.T) {
-	for _, slots := range []int64{0, 1} {
+	for _, permits := range []int64{0, 1} {
 		inBubble(t, func(t *testing.T, r *rig) {
-			r.limit.Store(slots)
+			r.limit.Store(permits)
 			r.start(256, Stream(r.stream(time.Hour)))
 			time.Sleep(time.Second)
 			idle := r.measure(func() { time.Sleep(time.Second) })
@@ -112,7 +175,7 @@ func TestWaitersThatAreNotDueSlowNobody(t *testing.T) {
 
 			steady := r.steady(schedule.Adaptive, 1010*us)
 			between(t, "a steady wait beside them", steady.took, 1010*us, 1012*us)
-			Equal(t, "it sleeps directly", steady.direct > 0, slots > 0)
+			Equal(t, "it sleeps directly", steady.direct > 0, permits > 0)
 		})
 	}
 }
@@ -182,9 +245,9 @@ func TestASleepingWaitIsWoken(t *testing.T) {
 }
 
 func TestNoHandleIsUsedAfterAReset(t *testing.T) {
-	for _, slots := range []int64{0, 1} {
+	for _, permits := range []int64{0, 1} {
 		inBubble(t, func(t *testing.T, r *rig) {
-			r.limit.Store(slots)
+			r.limit.Store(permits)
 			results := r.start(1, Stream(r.stream(time.Hour)))
 			r.reset.Store(true)
 			Equal(t, "queries", r.measure(func() { WantError(t, <-results, errReset) }).queries, 0)

@@ -12,62 +12,63 @@ const markGrace = 500 * time.Microsecond
 // Wait marks work and waits for it. It returns nil once the work has finished.
 func (e *Engine) Wait(ctx context.Context, r Request) error {
 	start := e.Clock.Now()
-	if err := ctx.Err(); err != nil && !isClosed(r.Owner) {
-		return e.endEarly(r, start, err)
-	}
-	w, err := e.begin(ctx, r, start, true)
+	w, err := e.beginWait(ctx, r, start)
 	if err != nil {
-		return e.endEarly(r, start, err)
+		e.countUnmarkedWait(r, start, err)
+		return err
 	}
 	e.markWithin(ctx, w)
-	e.await(ctx, w, w.wake)
+	e.await(ctx, w, w.soleWaiter)
 
 	e.mu.Lock()
-	if !w.ended.Load() {
+	if !w.ended.Load() { // nobody else can wait for this work, so it ends with ctx
 		e.endLocked(w, ctx.Err())
 	}
 	err = w.err
-	report := e.unwatchLocked(w, w.wake, nil)
+	report := e.removeWaiterLocked(w, w.soleWaiter, nil)
 	e.recycleLocked(w)
 	e.mu.Unlock()
 	e.deliver(report)
 	return err
 }
 
-// begin returns new work, claimed by the caller, who then has a place among those
-// that are marking. Reusable work is watched from the start.
-func (e *Engine) begin(ctx context.Context, r Request, markedAt time.Duration, reusable bool) (*Work, error) {
-	if r.Target == perThreadStream && !isClosed(r.Owner) {
-		return nil, ErrPerThread
+// beginWait returns new work with its one waiter. The caller has the claim, and a permit to mark.
+func (e *Engine) beginWait(ctx context.Context, r Request, start time.Duration) (*Work, error) {
+	if err := ctx.Err(); err != nil && !r.isStopped() {
+		return nil, err
 	}
-	admitted, err := e.admit(ctx, r, reusable)
+	e.Counters.enter() // the line for a permit is part of the wait, and Stats should show one that hangs there
+	permit, err := e.takeMarkPermit(ctx, r)
+	e.Counters.leave(Stats{})
 	if err != nil {
 		return nil, err
 	}
 	window := e.histories.expect(r.Target, r.Hint)
+
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	if isClosed(r.Owner) {
-		e.admission.leave(admitted)
-		return nil, ErrStopped
-	}
-	if !reusable {
-		w := new(Work)
-		e.beginLocked(w, r, admitted, markedAt, window)
-		return w, nil
-	}
-	w := e.idle.take()
+	w := e.freeWork.pop()
 	if w == nil {
-		w = &Work{wake: make(chan struct{}, 1), marked: make(chan struct{}, 1)}
+		w = &Work{soleWaiter: newWaiter(), marked: make(chan struct{}, 1)}
 	}
 	select {
 	case <-w.marked: // left by a marking that outlasted its wait
 	default:
 	}
-	e.beginLocked(w, r, admitted, markedAt, window)
-	e.watchLocked(w, w.wake)
-	w.watchedAt = markedAt // the queue for a place was part of the wait
+	if err := e.beginLocked(w, r, permit, start, window); err != nil {
+		return nil, err
+	}
+	e.addWaiterLocked(w, w.soleWaiter)
+	w.awaitedSince = start
 	return w, nil
+}
+
+// takeMarkPermit first refuses the one target that cannot be marked.
+func (e *Engine) takeMarkPermit(ctx context.Context, r Request) (*line, error) {
+	if r.Target == perThreadStream && !r.isStopped() {
+		return nil, ErrPerThread
+	}
+	return e.markPermits.take(ctx, r)
 }
 
 // markWithin marks the work, queries it once and gives up the claim.
@@ -78,11 +79,11 @@ func (e *Engine) begin(ctx context.Context, r Request, markedAt time.Duration, r
 func (e *Engine) markWithin(ctx context.Context, w *Work) {
 	if _, limited := ctx.Deadline(); !limited {
 		e.markAndQuery(w)
-		e.unclaim(w, true)
+		e.unclaim(w, toWaiter)
 		return
 	}
 	e.toMark <- w
-	e.start(e.goMark)
+	e.start(e.goroutines.markNext)
 	select {
 	case <-w.marked:
 		return
@@ -97,44 +98,25 @@ func (e *Engine) markWithin(ctx context.Context, w *Work) {
 	}
 }
 
+// markNext is the goroutine that marks for one wait with a deadline. The waiter's claim
+// and permit come to it with the work.
 func (e *Engine) markNext() {
-	defer e.busy.Done()
+	defer e.driverUsers.Done()
 	w := <-e.toMark
 	e.markAndQuery(w)
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	signal(w.marked)
-	e.unclaimLocked(w, true)
+	e.unclaimLocked(w, toWaiter)
 }
 
+// markAndQuery sets the claim's outcome, and gives back the permit.
 func (e *Engine) markAndQuery(w *Work) {
-	w.outcome.err = e.blameReset(e.run(func() error {
+	w.outcome.err = e.run(func() error {
 		if err := e.mark(w); err != nil || w.marker == 0 {
 			return err
 		}
-		return e.query(w)
-	}))
-	e.admission.leave(w.line)
-}
-
-func (e *Engine) end(w *Work, err error) {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	e.endLocked(w, err)
-}
-
-// await returns when the work or ctx has ended. wake must be one of the work's watchers.
-func (e *Engine) await(ctx context.Context, w *Work, wake <-chan struct{}) {
-	for !w.ended.Load() && ctx.Err() == nil {
-		if s := e.claimDirect(w); s != nil {
-			e.sleepDirectly(ctx, w, s)
-		}
-		if w.ended.Load() {
-			return
-		}
-		select {
-		case <-wake:
-		case <-ctx.Done():
-		}
-	}
+		return e.queryOnSchedule(w)
+	})
+	e.markPermits.giveBack(w.markPermit)
 }

@@ -18,47 +18,72 @@ type Request struct {
 	Owner <-chan struct{}
 }
 
-// place is who will query a piece of work next. All but the last two are queues.
-type place uint8
+func (r Request) isStopped() bool {
+	select {
+	case <-r.Owner:
+		return true
+	default:
+		return false
+	}
+}
+
+// state is who queries a piece of work next. The package's comment has the transitions.
+type state uint8
 
 const (
-	unqueried   place = iota // nobody, until it is waited for
-	pollSoon                 // the poller; the work is due
-	pollLater                // the poller, after the work that is due
+	unqueried   state = iota // nobody, until a waiter sees to it
+	polledSoon               // the poller; the work is due
+	polledLater              // the poller, after the work that is due
 	contextSync              // the next call of cuCtxSynchronize; the work has no marker
-	claimed                  // one goroutine is marking or querying it, without the lock
-	retired                  // it has ended, and given back its marker
+	claimed                  // the one goroutine that has the claim
+	retired                  // nobody; the work has ended
+
+	// queueCount is the number of states that have a queue in Engine.queues.
+	queueCount = claimed
 )
 
-// Work is marked work. It can end in any place, also while it is claimed, so that
-// no waiter depends on a goroutine that the driver holds up.
+func (s state) isQueue() bool  { return s < queueCount }
+func (s state) isPolled() bool { return s == polledSoon || s == polledLater }
+
+// successor says who takes over awaited work that goes on after a claim.
+type successor bool
+
+const (
+	toPoller successor = true  // or to runContextSyncs, if the work has no marker
+	toWaiter successor = false // which is about to call Engine.chooseSleep
+)
+
+// Work is a piece of GPU work, from its marking until its last waiter has left.
 type Work struct {
 	Request
 	markedAt time.Duration
 	ended    atomic.Bool  // set under Engine.mu, after err
-	polled   atomic.Int64 // nanoseconds, in the present wait
+	polled   atomic.Int64 // nanoseconds of the present wait that were spent polling
 
-	// These belong to whoever has claimed the work, and otherwise Engine.mu guards them.
-	line     *line // from admit, until the work is marked
-	marker   cuda.Event
-	schedule schedule.Wait
-	step     schedule.Step // before the next query
-	queryAt  time.Duration
-	due      bool
-	outcome  outcome
+	// These belong to whoever has the claim, and otherwise Engine.mu guards them.
+	markPermit *line      // until the work is marked
+	marker     cuda.Event // changes only during the marking, and once the work has retired
+	schedule   schedule.Wait
+	step       schedule.Step // the sleep before the next query
+	queryAt    time.Duration // of the next query; in the queue unqueried, of the last
+	due        bool
+	outcome    outcome
 
 	// Engine.mu guards these.
-	place                 place
-	queueIndex, workIndex int
-	watchers              map[chan<- struct{}]struct{} // each gets a signal when the work ends or becomes due
-	done                  chan struct{}                // a watcher for good; see Pending.Done
-	watchedAt             time.Duration
-	watchedBefore         time.Duration // in stretches that ended no wait, such as WaitAny's for other work
-	err                   error
-	report                Report // of the latest wait, until a watcher takes it
+	state         state
+	queueIndex    int // in the state's queue
+	unendedIndex  int // in Engine.unended
+	extraQueries  int // calls of Pending.Query that are using the marker
+	waiters       map[*waiter]struct{}
+	done          chan struct{} // from Pending.Done; it counts as a waiter that never leaves
+	awaitedSince  time.Duration
+	awaitedBefore time.Duration // in earlier stretches that ended no wait, as when WaitAny returned other work
+	err           error         // the result
+	report        Report        // of the latest wait, until someone takes it
 
-	// Only Engine.Wait's work has these, and it is reused, so that a wait does not allocate.
-	wake, marked chan struct{}
+	// Only Engine.Wait's work has these. It is reused with them, so that a wait does not allocate.
+	soleWaiter *waiter
+	marked     chan struct{} // gets a signal from markNext
 }
 
 // outcome is what a claim found out. The zero value is work that is still running.
@@ -69,55 +94,37 @@ type outcome struct {
 	err      error
 }
 
-func (w *Work) isWatched() bool { return len(w.watchers) > 0 || w.done != nil }
+func (o outcome) endsWork() bool { return o.finished || o.err != nil }
 
-func (w *Work) notify() {
-	for watcher := range w.watchers {
-		signal(watcher)
+// beginLocked makes w new work, claimed by the caller. If the owner has stopped, it gives
+// back the permit to mark instead: Engine.Stop may have run already, and would miss this work.
+func (e *Engine) beginLocked(w *Work, r Request, permit *line, markedAt time.Duration, window schedule.Window) error {
+	if r.isStopped() {
+		e.markPermits.giveBack(permit)
+		return ErrStopped
 	}
-}
-
-// signal takes a channel with room for one.
-func signal(c chan<- struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
-	}
-}
-
-func isClosed(c <-chan struct{}) bool {
-	select {
-	case <-c:
-		return true
-	default:
-		return false
-	}
-}
-
-// beginLocked makes w new work, claimed by the caller.
-func (e *Engine) beginLocked(w *Work, r Request, admitted *line, markedAt time.Duration, window schedule.Window) {
 	*w = Work{
 		Request: r, markedAt: markedAt, queryAt: markedAt, schedule: schedule.Wait{Style: r.Style, Window: window},
-		line: admitted, marker: e.markers.take(), place: claimed, workIndex: len(e.works),
-		watchers: w.watchers, wake: w.wake, marked: w.marked,
+		markPermit: permit, marker: e.freeMarkers.pop(), state: claimed, unendedIndex: len(e.unended),
+		waiters: w.waiters, soleWaiter: w.soleWaiter, marked: w.marked,
 	}
-	e.works = append(e.works, w)
-	e.busy.Add(1)
+	e.unended.push(w)
+	e.driverUsers.Add(1)
+	return nil
 }
 
 // claimLocked takes the work out of its queue. unclaimLocked must follow.
 func (e *Engine) claimLocked(w *Work) {
 	e.dequeueLocked(w)
-	w.place = claimed
-	e.busy.Add(1)
+	w.state = claimed
+	e.driverUsers.Add(1)
 }
 
-// unclaimLocked acts on the claim's outcome. Work that goes on is left to the
-// poller if it is watched, unless a watcher is about to come for it.
-func (e *Engine) unclaimLocked(w *Work, watcherComing bool) {
-	defer e.busy.Done()
-	if w.outcome.finished || w.outcome.err != nil {
-		if !w.ended.Load() && w.outcome.timed && w.outcome.err == nil {
+// unclaimLocked gives up the claim, and acts on its outcome.
+func (e *Engine) unclaimLocked(w *Work, next successor) {
+	defer e.driverUsers.Done()
+	if w.outcome.endsWork() && !w.ended.Load() {
+		if w.outcome.timed && w.outcome.err == nil {
 			e.learn(w)
 		}
 		e.endLocked(w, w.outcome.err)
@@ -125,129 +132,118 @@ func (e *Engine) unclaimLocked(w *Work, watcherComing bool) {
 	if w.ended.Load() {
 		e.retireLocked(w)
 	} else {
-		e.enqueueLocked(w, w.isWatched() && !watcherComing)
+		e.enqueueLocked(w, next)
 	}
 }
 
-func (e *Engine) unclaim(w *Work, watcherComing bool) {
+func (e *Engine) unclaim(w *Work, next successor) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	e.unclaimLocked(w, watcherComing)
+	e.unclaimLocked(w, next)
 }
 
-func (e *Engine) enqueueLocked(w *Work, queried bool) {
-	switch {
-	case !queried:
-		e.setDue(w, false)
-		w.place = unqueried
-		if !w.isWatched() {
-			w.schedule.Pause()
-		}
-	case w.marker == 0:
-		w.place = contextSync
-		if !e.syncing {
-			e.syncing = true
-			e.start(e.goSync)
-		}
-	default:
-		w.place = e.planPollLocked(w)
+// moveLocked puts queued work into the queue that fits it now.
+func (e *Engine) moveLocked(w *Work) {
+	e.dequeueLocked(w)
+	e.enqueueLocked(w, toPoller)
+}
+
+// ensureQueriedLocked leaves awaited work to the poller, unless someone is querying it already.
+func (e *Engine) ensureQueriedLocked(w *Work) {
+	if w.state == unqueried {
+		e.moveLocked(w)
 	}
-	heap.Push(&e.queues[w.place], w)
+}
+
+// enqueueLocked picks the work's queue, and starts the goroutine that serves it.
+func (e *Engine) enqueueLocked(w *Work, next successor) {
+	switch {
+	case !w.isAwaited():
+		w.schedule.Pause()
+		e.setDue(w, false)
+		w.state = unqueried
+	case next == toWaiter:
+		w.state = unqueried
+	case w.marker == 0:
+		w.state = contextSync
+		e.startContextSyncsLocked()
+	default:
+		w.state = e.planPollLocked(w)
+	}
+	heap.Push(&e.queues[w.state], w)
 }
 
 func (e *Engine) dequeueLocked(w *Work) {
-	heap.Remove(&e.queues[w.place], w.queueIndex)
-	if (w.place == pollSoon || w.place == pollLater) && e.pollerLoadLocked() == 0 {
-		e.poller.wakeBy(0, 0) // so that it ends
+	heap.Remove(&e.queues[w.state], w.queueIndex)
+	if w.state.isPolled() && e.polledCountLocked() == 0 {
+		e.poller.wakeBy(0, 0) // so that it ends now, and not after its sleep
 	}
 }
 
+// updateDue asks the schedule whether the work is due now. Like setDue, it needs the
+// claim, or the lock if there is no claim.
+func (e *Engine) updateDue(w *Work, now time.Duration) { e.setDue(w, w.schedule.Due(now-w.markedAt)) }
+
 func (e *Engine) setDue(w *Work, due bool) {
 	if due && !w.due {
-		e.due.Add(1)
+		e.dueCount.Add(1)
 	} else if w.due && !due {
-		e.due.Add(-1)
+		e.dueCount.Add(-1)
 	}
 	w.due = due
 }
 
-// endLocked gives the work its result, unless it has one.
+// endLocked gives the work its result, unless it has one, and tells its waiters.
 func (e *Engine) endLocked(w *Work, err error) {
 	if w.ended.Load() {
 		return
 	}
-	if w.isWatched() {
-		if e.countLocked(w, true, err); len(w.watchers) == 0 {
-			e.deliverLaterLocked(w)
-		}
+	if w.isAwaited() {
+		e.countWaitLocked(w, err)
+	}
+	if len(w.waiters) == 0 {
+		e.deliverLaterLocked(w)
 	}
 	w.err = err
 	w.ended.Store(true)
-	w.notify()
+	for waiter := range w.waiters {
+		waiter.workEnded(err)
+	}
 	if w.done != nil {
 		close(w.done)
 	}
-	if last := (*freeList[*Work])(&e.works).take(); last != w {
-		e.works[w.workIndex], last.workIndex = last, w.workIndex
+
+	last := e.unended.pop()
+	if last != w {
+		e.unended[w.unendedIndex], last.unendedIndex = last, w.unendedIndex
 	}
-	if w.place != claimed {
+	if w.state != claimed {
 		e.dequeueLocked(w)
 		e.retireLocked(w)
 	}
 }
 
-// retireLocked gives back what ended work has used, once nobody has a claim on it.
+func (e *Engine) end(w *Work, err error) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.endLocked(w, err)
+}
+
+// retireLocked is for work that has ended, is in no queue, and has no claim on it.
 func (e *Engine) retireLocked(w *Work) {
 	e.setDue(w, false)
-	e.putMarkerLocked(w.marker)
-	w.place, w.marker = retired, 0
+	w.state = retired
 	e.recycleLocked(w)
 }
 
+// recycleLocked frees retired work's marker, and then the Work itself, for reuse. It is
+// called whenever a user lets go, and frees only what has no user left.
 func (e *Engine) recycleLocked(w *Work) {
-	if w.wake != nil && w.place == retired && len(w.watchers) == 0 && len(e.idle) < maxIdle {
-		e.idle.put(w)
+	if w.state != retired || w.extraQueries > 0 {
+		return
 	}
-}
-
-// watchLocked adds a watcher to work that has not ended. With nil, the caller
-// goes on to set w.done.
-func (e *Engine) watchLocked(w *Work, watcher chan<- struct{}) {
-	if !w.isWatched() {
-		w.watchedAt = e.Clock.Now()
-		e.watched.Add(1)
-		e.Counters.add(Stats{InFlight: 1})
+	e.freeMarkerLocked(w)
+	if w.soleWaiter != nil && len(w.waiters) == 0 && len(e.freeWork) < maxFree {
+		e.freeWork.push(w)
 	}
-	if watcher != nil {
-		if w.watchers == nil {
-			w.watchers = map[chan<- struct{}]struct{}{}
-		}
-		w.watchers[watcher] = struct{}{}
-	}
-}
-
-// pollLocked leaves watched work to the poller, unless someone is querying it already.
-func (e *Engine) pollLocked(w *Work) {
-	if w.place == unqueried {
-		e.dequeueLocked(w)
-		e.enqueueLocked(w, true)
-	}
-}
-
-// unwatchLocked stops the queries when the last watcher leaves. If gaveUp is not nil,
-// that counts as a wait with this result, though the work goes on. The caller must
-// deliver the report.
-func (e *Engine) unwatchLocked(w *Work, watcher chan<- struct{}, gaveUp error) Report {
-	if _, watching := w.watchers[watcher]; !watching {
-		return Report{}
-	}
-	delete(w.watchers, watcher)
-	if !w.ended.Load() && !w.isWatched() {
-		e.countLocked(w, gaveUp != nil, gaveUp)
-		if w.place != claimed {
-			e.dequeueLocked(w)
-			e.enqueueLocked(w, false)
-		}
-	}
-	return w.takeReportLocked()
 }
