@@ -12,7 +12,6 @@ import (
 	"os"
 	"os/signal"
 	"runtime"
-	"runtime/debug"
 	"strings"
 	"syscall"
 )
@@ -38,6 +37,7 @@ Usage:
 Environment:
   CUDACTX_SYNC      a policy, such as "block,0=spin"; it beats --sync
   CUDACTX_LIBRARY   the driver library to load, as an absolute path
+  CUDACTX_CACHE     the directory for the copies of the stand-in that "run" makes
 
 Exit codes:
   0    success
@@ -85,6 +85,8 @@ func run(ctx context.Context, w world, args []string) exitCode {
 		return runCommand(ctx, w, name, new(checkCommand), args[1:])
 	case "bench":
 		return runCommand(ctx, w, name, new(benchCommand), args[1:])
+	case pythonCommand:
+		return enableForPython(ctx, w, os.Stdin)
 	case "--version", "-version", "version":
 		return w.emit(func(out io.Writer) { fmt.Fprintln(out, "cudactx", version()) })
 	case "--help", "-help", "-h", "help":
@@ -159,11 +161,4 @@ func printHelp(out io.Writer, set *flag.FlagSet, operands, summary string) {
 		}
 		fmt.Fprintf(out, "  %s\n        %s\n", strings.TrimSpace("--"+f.Name+" "+value), strings.ReplaceAll(usage, "\n", "\n        "))
 	})
-}
-
-func version() string {
-	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
-		return info.Main.Version
-	}
-	return "(devel)"
 }

@@ -58,6 +58,7 @@ func TestPrograms(t *testing.T) {
 	t.Run("stepping aside", s.testSteppingAside)
 	t.Run("arguments", s.testArguments)
 	t.Run("which driver", s.testWhichDriver)
+	t.Run("cures", s.testCures)
 	t.Run("a sharing layer", s.testSharingLayer)
 	t.Run("cache", s.testCache)
 	t.Run("containers", s.testContainers)

@@ -1,0 +1,57 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"io"
+
+	"github.com/cudactx/cudactx/flags"
+	"github.com/cudactx/cudactx/internal/launch"
+)
+
+// pythonCommand is the subcommand behind cudactx.enable in Python. It is private to that
+// module, which comes in the same wheel, so the help leaves it out.
+const pythonCommand = "python-enable"
+
+// enableForPython reads a policy, and tells the module what to do. The answer is a list of
+// pairs, a verb and its text, each ended by a zero byte, since paths need not be UTF-8:
+//
+//	refuse  the policy is bad; raise this message
+//	warn    show this message
+//	set     NAME=value for the environment
+//	unset   NAME
+//	load    a library's path
+//	done    (empty) the answer is whole
+func enableForPython(ctx context.Context, w world, input io.Reader) exitCode {
+	return w.emit(func(out io.Writer) {
+		tell := func(verb string, texts ...string) {
+			for _, text := range texts {
+				fmt.Fprintf(out, "%s\x00%s\x00", verb, text)
+			}
+		}
+		changes, err := changesFor(ctx, input, func(warning string) { tell("warn", plain(warning)) })
+		switch {
+		case err == nil:
+			tell("load", changes.Load...)
+			tell("set", changes.Set...)
+			tell("unset", changes.Unset...)
+		case kindOf(err) == kindUsage:
+			tell("refuse", summarize(err))
+		default:
+			tell("warn", "this program runs untouched: "+plain(whyNoShim(err)))
+		}
+		tell("done", "")
+	})
+}
+
+func changesFor(ctx context.Context, input io.Reader, warn func(string)) (launch.Changes, error) {
+	text, err := io.ReadAll(input)
+	if err != nil {
+		return launch.Changes{}, err
+	}
+	policy, err := flags.Parse(string(text))
+	if err != nil {
+		return launch.Changes{}, err
+	}
+	return launch.Options{Policy: policy, Warn: warn}.ForParent(ctx)
+}

@@ -1,0 +1,5 @@
+FROM python:3.12-slim
+COPY dist/*.whl /wheels/
+RUN pip install --no-index --find-links /wheels cudactx
+COPY train.py .
+CMD ["cudactx", "run", "--", "python", "train.py"]

@@ -1,0 +1,15 @@
+apiVersion: v1
+kind: Pod
+metadata: {name: train}
+spec:
+  restartPolicy: Never
+  securityContext: {runAsNonRoot: true, runAsUser: 1000, runAsGroup: 1000}
+  volumes: [{name: cudactx, emptyDir: {}}]
+  containers:
+    - name: train
+      image: train
+      args: [cudactx, run, --, python, train.py]
+      env: [{name: CUDACTX_CACHE, value: /mnt}]
+      volumeMounts: [{name: cudactx, mountPath: /mnt}]
+      securityContext: {readOnlyRootFilesystem: true, allowPrivilegeEscalation: false}
+      resources: {limits: {nvidia.com/gpu: 1}}

@@ -1,0 +1,150 @@
+import pytest
+from conftest import PYTHON
+
+RUN = ("cudactx", "run", "--sync", "spin", "--")
+
+
+def outcome(call):
+    """Returns code that prints what a call raises or warns of, and whether it changed the environment."""
+    return f"""
+import warnings
+before = dict(os.environ)
+with warnings.catch_warnings(record=True) as caught:
+    try:
+        {call}
+    except Exception as error:
+        print(type(error).__name__, error)
+for warning in caught:
+    print(warning.category.__name__, os.path.basename(warning.filename), warning.message)
+print("unchanged" if os.environ == before else "changed")
+"""
+
+
+@pytest.mark.parametrize(
+    ("policy", "variable", "want"),
+    [
+        (None, None, "[4, 4] None"),
+        ("adaptive,0=spin", None, "[1, 4] None"),
+        ('\ufeff"Spin"\r\n', "", "[1, 1] None"),
+        ("spin", "CU_CTX_SCHED_BLOCKING_SYNC", "[4, 4] block"),
+        ("spin", "1=auto", "[1, 0] None"),
+    ],
+)
+def test_the_policy_holds_below_the_environments(machine, policy, variable, want):
+    assert machine.python(f"cudactx.enable({policy!r}); print(flags(), os.getenv('CUDACTX_SYNC'))", CUDACTX_SYNC=variable) == want
+
+
+def test_importing_does_nothing(machine):
+    assert machine.python("print(flags())") == "[2, 2]"
+
+
+def test_the_drivers_shorter_name_gives_the_shim(machine):
+    assert machine.python("cudactx.enable(); print(flags('libcuda.so'))") == "[4, 4]"
+
+
+@pytest.mark.parametrize("method", ["spawn", "fork", "forkserver"])
+def test_workers_inherit_it(machine, method):
+    # A spawned worker runs the first line again, and sees no device 1.
+    code = f"""
+cudactx.enable("block,1=spin")
+if __name__ == "__main__":
+    import multiprocessing
+    os.environ["CUDA_VISIBLE_DEVICES"] = "1"
+    with multiprocessing.get_context("{method}").Pool(1) as pool:
+        print(pool.apply(flags))
+"""
+    assert machine.python(code) == "[1]"
+
+
+def test_a_child_that_never_calls_it_inherits_it(machine):
+    assert machine.python("cudactx.enable(); os.system('python train.py')") == "[4, 4]"
+
+
+def test_no_go_runtime_enters_and_a_bare_mode_starts_no_driver(machine):
+    code = outcome("cudactx.enable('block')") + "print(len(os.listdir('/proc/self/task')))"
+    assert machine.python(code, LD_LIBRARY_PATH=machine.home / "failing", FAKE_CUINIT=803) == "changed\n1"
+
+
+@pytest.mark.parametrize(
+    ("policy", "error", "part"),
+    [
+        ("'blok'", "ValueError", 'did you mean "block"'),
+        ("'7=spin'", "ValueError", "Mock GPU"),
+        ("'block\\0'", "ValueError", "not UTF-8"),
+        ("'\\udc80'", "ValueError", "not UTF-8"),
+        ("'block,' * 100_000", "ValueError", "64 KiB"),
+        ("0", "TypeError", "not int"),
+    ],
+)
+def test_a_bad_policy_changes_nothing(machine, policy, error, part):
+    printed = machine.python(outcome(f"cudactx.enable({policy})") + "print(flags())")
+    assert printed.startswith(error) and part in printed and printed.endswith("unchanged\n[2, 2]")
+
+
+def test_a_bad_policy_is_refused_without_a_driver_and_under_run(machine):
+    code = outcome("cudactx.enable('blok')")
+    assert machine.python(code, CUDACTX_LIBRARY="/none").startswith("ValueError")
+    assert machine.python(code, *RUN).startswith("ValueError")
+
+
+@pytest.mark.parametrize("library", ["libcuda.so.1", "libcuda.so"])
+def test_too_late(machine, library):
+    printed = machine.python(f"flags('{library}')" + outcome("cudactx.enable()"))
+    assert printed.startswith("RuntimeError") and "before importing torch" in printed and printed.endswith("unchanged")
+
+
+@pytest.mark.parametrize(
+    ("variables", "part"),
+    [
+        ({"CUDACTX_LIBRARY": "/none"}, "no CUDA driver"),
+        ({"CUDACTX_LIBRARY": "/etc/passwd"}, "invalid ELF header"),
+        ({"CUDACTX_CACHE": "/dev/null/cache"}, "CUDACTX_CACHE"),
+    ],
+)
+def test_it_warns_and_carries_on(machine, variables, part):
+    warning, rest = machine.python(outcome("cudactx.enable()"), **variables).split("\n")
+    assert warning.startswith("RuntimeWarning script.py cudactx: this program runs untouched") and part in warning
+    assert rest == "unchanged"
+
+
+def test_a_near_miss_is_a_warning(machine):
+    printed = machine.python(outcome("cudactx.enable('block,name:Mock=spin')") + "print(flags())")
+    assert printed.startswith("RuntimeWarning") and "name:*Mock*" in printed and printed.endswith("\nchanged\n[4, 4]")
+
+
+@pytest.mark.parametrize("first", ["", "flags()"])
+def test_a_second_call_and_one_under_run_change_nothing(machine, first):
+    code = first + outcome("cudactx.enable('block')") + "print(flags())"
+    assert machine.python("cudactx.enable('spin')\n" + code) == "unchanged\n[1, 1]"
+    assert machine.python(code, *RUN) == "unchanged\n[1, 1]"
+
+
+def test_it_mends_a_run_that_the_job_script_bypassed(machine):
+    bypass = (*RUN, "env", f"LD_LIBRARY_PATH={machine.home}/driver")
+    assert machine.python("cudactx.enable(); print(flags())", *bypass) == "[4, 4]"
+
+
+def test_threads_agree_on_one_shim(machine):
+    code = """
+from concurrent.futures import ThreadPoolExecutor
+list(ThreadPoolExecutor(4).map(cudactx.enable, ["auto", "spin", "yield", "block"]))
+print(len({line.split()[-1] for line in open("/proc/self/maps") if "/cache/" in line and "libcuda" in line}))
+"""
+    assert machine.python(code) == "1"
+
+
+def test_an_odd_process(machine):
+    code = "import signal; signal.signal(signal.SIGCHLD, signal.SIG_IGN); cudactx.enable(); print(flags())"
+    assert machine.python(code, CUDACTX_CACHE=f"{machine.home}/caf\udce9 =") == "[4, 4]"
+
+
+def test_the_command_is_found_off_the_path(machine, tmp_path):
+    code = "import cudactx, train; cudactx.enable(); print(train.flags())"
+    assert machine.run(machine.venv / "bin/python", "-c", code, PATH="") == "[4, 4]"
+
+    machine.install("--target", tmp_path)
+    assert machine.run(PYTHON, "-c", code, PATH="", PYTHONPATH=tmp_path) == "[4, 4]"
+
+    (tmp_path / "bin/cudactx").write_text("#!/bin/sh\necho crashed >&2")
+    printed = machine.run(PYTHON, "-c", code, PYTHONPATH=tmp_path)
+    assert "runs untouched" in printed and "crashed" in printed and printed.endswith("[2, 2]")

@@ -1,0 +1,59 @@
+import json
+import re
+import shutil
+import subprocess
+import tarfile
+import zipfile
+
+import pytest
+from conftest import DIST, ROOT
+
+
+def output(*words, **options):
+    return subprocess.run(words, check=True, capture_output=True, text=True, **options).stdout
+
+
+def test_a_program_runs_under_the_installed_command(machine):
+    assert shutil.which("go", path=machine.environment["PATH"]) is None
+    assert machine.run("python", "train.py") == "[2, 2]"
+    assert machine.run("cudactx", "run", "--", "python", "train.py") == "[4, 4]"
+
+
+def test_the_command_is_no_python_script(machine):
+    assert (machine.venv / "bin/cudactx").read_bytes()[:4] == b"\x7fELF"
+
+
+def test_the_version_is_the_wheels_with_the_commit(machine):
+    version = machine.python("import importlib.metadata as m; print(m.version('cudactx'))")
+    commit = output("git", "rev-parse", "HEAD", cwd=ROOT)[:12]
+    assert machine.run("cudactx", "--version").startswith(f"cudactx v{version}+{commit}")
+
+
+def test_the_checksums_cover_every_file():
+    checked = output("sha256sum", "--check", "SHA256SUMS", cwd=DIST).splitlines()
+    assert len(checked) == len(list(DIST.glob("cudactx-*"))) == 5
+
+
+@pytest.mark.parametrize(("go_name", "name"), [("amd64", "x86_64"), ("arm64", "aarch64")])
+def test_a_linux_archive_has_the_wheels_command_and_that_runs(go_name, name, tmp_path):
+    (wheel,) = DIST.glob(f"*_{name}.whl")
+    (archive,) = DIST.glob(f"*-linux-{go_name}.tar.gz")
+    with tarfile.open(archive) as files:
+        files.extractall(tmp_path, filter="data")
+    (command,) = tmp_path.glob("*/cudactx")
+    with zipfile.ZipFile(wheel) as files:
+        assert [files.read(file) for file in files.namelist() if file.endswith("/scripts/cudactx")] == [command.read_bytes()]
+
+    # What manylinux asks for. auditwheel cannot read a Go program that needs no symbol versions.
+    linking = output("readelf", "--dynamic", "--version-info", command)
+    assert set(re.findall(r"Shared library: \[(.*)\]", linking)) == {"libc.so.6", "libdl.so.2", "libpthread.so.0"}
+    assert all(int(minor) <= 17 for minor in re.findall(r"GLIBC_2\.(\d+)", linking))
+
+    emulator = [] if output("uname", "-m").strip() == name else [f"qemu-{name}", "-L", f"/usr/{name}-linux-gnu"]
+    assert json.loads(output(*emulator, command, "info", "--simulate", "1", "--json"))["simulated"]
+
+
+def test_the_windows_archive_has_a_windows_program():
+    (archive,) = DIST.glob("*-windows-amd64.zip")
+    with zipfile.ZipFile(archive) as files:
+        assert files.read(f"{archive.stem}/cudactx.exe")[:2] == b"MZ"
