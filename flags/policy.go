@@ -58,6 +58,10 @@ func (p Policy) Resolve(devices []Device) ([]Choice, error) {
 // policy has one.
 func (p Policy) Default() (Mode, bool) { return p.fallback, p.hasFallback }
 
+// HasSelectors reports whether the policy has any rule beside its default, and so
+// depends on which devices there are.
+func (p Policy) HasSelectors() bool { return len(p.rules) > 0 }
+
 // WithDefault returns p with mode as its default. If mode is none of the modes,
 // it returns p as it is, and an error.
 func (p Policy) WithDefault(mode Mode) (Policy, error) {

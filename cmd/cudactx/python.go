@@ -16,6 +16,7 @@ const pythonCommand = "python-enable"
 // enableForPython reads a policy, and tells the module what to do. The answer is a list of
 // pairs, a verb and its text, each ended by a zero byte, since paths need not be UTF-8:
 //
+//	start   (empty) whatever a preloaded library has printed runs into this verb, and no other
 //	refuse  the policy is bad; raise this message
 //	warn    show this message
 //	set     NAME=value for the environment
@@ -29,6 +30,7 @@ func enableForPython(ctx context.Context, w world, input io.Reader) exitCode {
 				fmt.Fprintf(out, "%s\x00%s\x00", verb, text)
 			}
 		}
+		tell("start", "")
 		changes, err := changesFor(ctx, input, func(warning string) { tell("warn", plain(warning)) })
 		switch {
 		case err == nil:

@@ -40,6 +40,9 @@ func (s shell) wantAside(t *testing.T, script, why, strictCode string) {
 func (s shell) testSteppingAside(t *testing.T) {
 	Place(t, []byte(strings.Repeat("no library ", 20)), s.dir, "broken/libcuda.so.1")
 	Place(t, LibraryBytes(t, Good), s.dir, "cold/libcuda.so.1")
+	Place(t, LibraryBytes(t, Good)[:2000], s.dir, "short/libcuda.so.1")
+	s.wantAside(t, "LD_LIBRARY_PATH=$HOME/short RUN", "cut short", "1")
+	s.wantAside(t, "CUDACTX_LIBRARY=$HOME/short/libcuda.so.1 RUN", "cut short", "1")
 	s.wantAside(t, "CUDACTX_LIBRARY=/none/libcuda.so.1 RUN", "no CUDA driver", "3")
 	s.wantAside(t, "CUDACTX_LIBRARY=$HOME/broken/libcuda.so.1 RUN", "invalid ELF header", "1")
 	// The program would get the broken one, so the good one behind it is not put in its place.
@@ -92,6 +95,8 @@ func (s shell) testWhichDriver(t *testing.T) {
 		host + "cudactx run cudactx run sh -c '" + load + "install host 590; which; program'": "libcuda.so.590 " + wrapped,
 		// An entry point that sets up a compatibility driver.
 		host + "LD_LIBRARY_PATH=$PWD/compat:$PWD/host cudactx run sh -c '" + load + "program; install compat 595; which'": "4 shim 4 shim libcuda.so.595 => 0",
+
+		host + "mkdir left; : >left/libcuda.so.1; LD_LIBRARY_PATH=$PWD/left:$PWD/host cudactx run program": wrapped,
 
 		host + "LD_LIBRARY_PATH=host cudactx run sh -c 'cd /; program'":                                 wrapped,
 		host + "cd host; LD_LIBRARY_PATH=/none: cudactx run program":                                    wrapped,

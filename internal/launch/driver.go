@@ -1,7 +1,11 @@
 package launch
 
 import (
+	"cmp"
+	"debug/elf"
 	"errors"
+	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"slices"
@@ -28,9 +32,18 @@ func FindDriver() (Driver, error) {
 	if !shim.Supported {
 		return Driver{}, shim.ErrUnsupported
 	}
-	name := cuda.LibraryFromEnvironment()
-	if name == "" {
-		name = nameForSystemLoader()
+	name, file := driverName, ""
+	if named := cuda.LibraryFromEnvironment(); named != "" {
+		name, file = named, named
+	} else if files := driversOnLibraryPath(); len(files) > 0 {
+		file, _ = filepath.Abs(files[0])
+		// Package cuda refuses to search a relative entry that has a driver, and a program does not.
+		if slices.ContainsFunc(files, func(other string) bool { return !filepath.IsAbs(other) }) {
+			name = cmp.Or(file, name)
+		}
+	}
+	if filepath.IsAbs(file) && isCutShort(file) {
+		return Driver{}, fmt.Errorf("%w: %q is cut short", cuda.ErrDriverBroken, file)
 	}
 	path, loaded, err := cuda.FindLibrary(name)
 	if errors.Is(err, cuda.ErrNoDriver) {
@@ -47,22 +60,25 @@ func FindDriver() (Driver, error) {
 	return Driver{path, control.In(driver)}, nil
 }
 
-// nameForSystemLoader returns the name for which package cuda loads what the system loader
-// would give a program. Package cuda refuses a driver in a relative entry of LD_LIBRARY_PATH,
-// and a program does not, so where there is one the search is made here.
-func nameForSystemLoader() string {
-	files := shim.SplitLibraryPath(os.Getenv("LD_LIBRARY_PATH"))
-	for i, dir := range files {
-		files[i] = filepath.Join(dir, driverName)
-	}
-	files = slices.DeleteFunc(files, func(file string) bool {
-		_, err := os.Stat(file)
-		return err != nil
-	})
-	if slices.ContainsFunc(files, func(file string) bool { return !filepath.IsAbs(file) }) {
-		if first, err := filepath.Abs(files[0]); err == nil {
-			return first
+// driversOnLibraryPath returns the files with the driver's name, in the order of LD_LIBRARY_PATH.
+func driversOnLibraryPath() (files []string) {
+	for _, dir := range shim.SplitLibraryPath(os.Getenv("LD_LIBRARY_PATH")) {
+		file := filepath.Join(dir, driverName)
+		if _, err := os.Stat(file); err == nil {
+			files = append(files, file)
 		}
 	}
-	return driverName
+	return files
+}
+
+// isCutShort reports whether a library ends before its headers say that it does, as after a
+// copy onto a full disk. The system loader would crash on it, and take this process along.
+func isCutShort(path string) bool {
+	library, err := elf.Open(path)
+	if err == nil {
+		_ = library.Close()
+		return false
+	}
+	info, _ := os.Stat(path) // an empty file is only a placeholder, which package cuda passes over
+	return (errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF)) && info != nil && info.Size() > 0
 }

@@ -53,7 +53,7 @@ func (o Options) Environ(ctx context.Context) ([]string, error) {
 	settings := shim.Settings{DriverPath: driver.Path, Report: o.Report}
 	policy := Override(o.Policy, ofEnvironment)
 	switch fallback, given := policy.Default(); {
-	case hasSelectors(policy):
+	case policy.HasSelectors():
 		settings.Modes.Fallback = fallback
 		if err := o.addDevices(ctx, driver, policy, &settings.Modes); err != nil {
 			return nil, err
@@ -69,7 +69,7 @@ func (o Options) Environ(ctx context.Context) ([]string, error) {
 	// The shim reads a bare mode from the variable too, so that is handed on in the plainest
 	// spelling. Selectors are not: they would mean other devices to a worker that sees fewer.
 	environ := EnvironWithoutPolicy()
-	if mode, given := ofEnvironment.Default(); given && !hasSelectors(ofEnvironment) {
+	if mode, given := ofEnvironment.Default(); given && !ofEnvironment.HasSelectors() {
 		environ = append(environ, SyncVariable+"="+mode.String())
 	}
 	return settings.Environ(environ)
@@ -87,15 +87,6 @@ func Override(earlier, later flags.Policy) flags.Policy {
 		return later
 	}
 	return earlier.Merge(later)
-}
-
-// hasSelectors reports whether a policy has any rule beside its default.
-func hasSelectors(policy flags.Policy) bool {
-	var bare flags.Policy
-	if mode, given := policy.Default(); given {
-		bare, _ = bare.WithDefault(mode) // a policy's own mode is valid
-	}
-	return policy.String() != bare.String()
 }
 
 // addDevices starts the driver, to find which device gets which mode.

@@ -145,6 +145,9 @@ def test_the_command_is_found_off_the_path(machine, tmp_path):
     machine.install("--target", tmp_path)
     assert machine.run(PYTHON, "-c", code, PATH="", PYTHONPATH=tmp_path) == "[4, 4]"
 
+    (tmp_path / "bin/cudactx").write_text(f'#!/bin/sh\necho noise; exec {machine.venv}/bin/cudactx "$@"')
+    assert machine.run(PYTHON, "-c", code, PYTHONPATH=tmp_path) == "[4, 4]"
+
     (tmp_path / "bin/cudactx").write_text("#!/bin/sh\necho crashed >&2")
     printed = machine.run(PYTHON, "-c", code, PYTHONPATH=tmp_path)
     assert "runs untouched" in printed and "crashed" in printed and printed.endswith("[2, 2]")
