@@ -153,6 +153,59 @@ func TestLastChangeCalledWins(t *testing.T) {
 	})
 }
 
+func TestTheShimKeepsItsModeWhenTheFlagsCannotBeWritten(t *testing.T) {
+	sim, inShim := server(t, 1), flags.Keep
+	sim.Stub("cudactx_get_modes", nil)
+	sim.Stub("cudactx_set_mode", func(args []uintptr) cuda.Result {
+		inShim = flags.Mode(args[1])
+		return 0
+	})
+	first := sim.open(cudactx.WithMode(flags.Yield))
+	sim.open(cudactx.WithMode(flags.Adaptive))
+	Equal(t, "the shim's mode", inShim, flags.Adaptive)
+	sim.Fail(setFlagsCall, 0, cuda.ErrorUnknown)
+	WantError(t, ErrorOf(first.Retain(t.Context(), 0)), cuda.ErrorUnknown)
+	Equal(t, "the shim's mode after a failed retain", inShim, flags.Adaptive)
+	WantError(t, first.Apply(policy(t, "spin")), cuda.ErrorUnknown)
+	Equal(t, "the shim's mode after a failed change", inShim, flags.Adaptive)
+}
+
+func TestAChangeDuringAReleaseIsWrittenAfterIt(t *testing.T) {
+	for _, last := range []bool{true, false} {
+		synctest.Test(t, func(t *testing.T) {
+			sim := server(t, 1)
+			holder, other := sim.open(cudactx.WithMode(flags.Block)), sim.open()
+			gpu := Must(holder.Retain(t.Context(), 0))(t)
+			if !last {
+				sim.foreignRetain(0, 4)
+			}
+			resume := sim.Stall("cuDevicePrimaryCtxRelease", 0)
+			released := begin(gpu.Release)
+			Check(t, other.Apply(policy(t, "spin")))
+			sim.wantFlags("4")
+			resume()
+			Check(t, released())
+			sim.wantFlags("1")
+		})
+	}
+}
+
+// Apply passes over a context that is left alone, which can go before the change is committed.
+func TestARetainDuringAChangeGetsItsMode(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		sim := server(t, 2)
+		sim.foreignRetain(0, 1)
+		manager := sim.open(cudactx.WithMode(flags.Block), cudactx.WithForeignContextsKept())
+		resume := sim.Stall(setFlagsCall, 1)
+		applied := beginApply(t, manager, "yield")
+		Check(t, sim.Driver().PrimaryCtxRelease(0))
+		Must(manager.Retain(t.Context(), 0))(t)
+		resume()
+		Check(t, applied())
+		sim.wantFlags("2 2")
+	})
+}
+
 // However changes and retains overlap and fail, the flags end up as the policy says.
 func TestRandomOverlappingChanges(t *testing.T) {
 	t.Parallel()

@@ -85,7 +85,8 @@ func releaseAll(contexts []*Context) error {
 func beginReleases(contexts []*Context) (begun []*Context) {
 	slices.SortFunc(contexts, func(a, b *Context) int { return a.Ordinal() - b.Ordinal() })
 	for _, c := range contexts {
-		if c.beginRelease() {
+		first := c.beginRelease()
+		if first {
 			begun = append(begun, c)
 			go c.finishRelease()
 		}

@@ -23,7 +23,6 @@ type Context struct {
 	// users counts the owner and the running Dos, and has releasedBit set once
 	// the owner has let go. The last user gives up the activation.
 	users      atomic.Int64
-	releasing  atomic.Bool
 	stop       chan struct{} // closed when the release begins
 	done       chan struct{} // closed when the owner's part has ended, after releaseErr is set
 	gone       chan struct{} // closed when the last user has given up the activation
@@ -69,8 +68,8 @@ func (c *Context) Do(fn func() error) (err error) {
 	if fn == nil {
 		return errors.New("cudactx: Do needs a function, not nil")
 	}
-	if !c.addUser() {
-		return ErrReleased
+	if err := c.addUser(); err != nil {
+		return err
 	}
 	if c.activation.Stale() {
 		return c.device.wrap(errors.Join(ErrReset, c.dropUser()))
@@ -83,7 +82,8 @@ func (c *Context) Do(fn func() error) (err error) {
 		if err != nil {
 			err = c.blameReset(err)
 		}
-		if dropErr := c.dropUser(); leaveErr != nil || dropErr != nil {
+		dropErr := c.dropUser()
+		if leaveErr != nil || dropErr != nil {
 			err = errors.Join(err, c.device.wrap(errors.Join(leaveErr, dropErr)))
 		}
 	}()
@@ -108,7 +108,8 @@ func (c *Context) blameReset(err error) error {
 // unless other code holds it too. It also drops the histories from which the manager's
 // waits predict, so after the next Retain they take about eight waits to be punctual again.
 func (c *Context) Release() error {
-	if c.beginRelease() {
+	first := c.beginRelease()
+	if first {
 		c.finishRelease()
 		return c.releaseErr
 	}
@@ -121,10 +122,10 @@ func (c *Context) Release() error {
 // beginRelease ends the waits, and makes no driver call. It returns true to its first
 // caller, who must see that finishRelease follows.
 func (c *Context) beginRelease() bool {
-	if c.releasing.Swap(true) {
+	before := c.users.Or(releasedBit)
+	if before&releasedBit != 0 {
 		return false
 	}
-	c.users.Or(releasedBit)
 	close(c.stop)
 	c.engine.Stop(c.stop)
 	return true
@@ -137,20 +138,23 @@ func (c *Context) finishRelease() {
 
 func (c *Context) released() bool { return c.users.Load()&releasedBit != 0 }
 
-func (c *Context) addUser() bool {
+// addUser fails once the owner has let go. Otherwise dropUser must follow.
+func (c *Context) addUser() error {
 	for {
 		users := c.users.Load()
 		if users&releasedBit != 0 {
-			return false
+			return ErrReleased
 		}
 		if c.users.CompareAndSwap(users, users+1) {
-			return true
+			return nil
 		}
 	}
 }
 
+// dropUser gives up the activation if the caller was the last user.
 func (c *Context) dropUser() error {
-	if c.users.Add(-1) != releasedBit {
+	left := c.users.Add(-1)
+	if left != releasedBit {
 		return nil
 	}
 	err := c.activation.Release()

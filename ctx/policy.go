@@ -73,7 +73,9 @@ func (m *Manager) resolve(policy flags.Policy) ([]primary.Wanted, error) {
 	}
 	wanted := make([]primary.Wanted, len(devices))
 	for i := range wanted {
-		if wanted[i] = (primary.Wanted{Choice: ofEnv[i], FromEnvironment: true}); ofEnv[i].Rule == "" {
+		if ofEnv[i].Rule != "" {
+			wanted[i] = primary.Wanted{Choice: ofEnv[i], FromEnvironment: true}
+		} else {
 			wanted[i] = primary.Wanted{Choice: ofProgram[i]}
 		}
 	}

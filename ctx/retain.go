@@ -62,19 +62,21 @@ func (m *Manager) retain(ctx context.Context, d *device) (*Context, error) {
 		return nil, err
 	}
 	c := newContext(m, d, a)
-	if !m.register(c) {
-		return nil, errors.Join(ErrClosed, rollBack(ctx, a.Release))
+	if err := m.register(c); err != nil {
+		return nil, errors.Join(err, rollBack(ctx, a.Release))
 	}
 	return c, nil
 }
 
-func (m *Manager) register(c *Context) bool {
+// register adds a context to those that Close releases. It fails if Close has begun.
+func (m *Manager) register(c *Context) error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if !m.closed {
-		m.contexts[c] = struct{}{}
+	if m.closed {
+		return ErrClosed
 	}
-	return !m.closed
+	m.contexts[c] = struct{}{}
+	return nil
 }
 
 // unregister takes the outcome of the context's release.

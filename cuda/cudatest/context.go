@@ -91,7 +91,8 @@ func (c call) release() cuda.Result {
 	if d.retains == 0 {
 		return cuda.ErrorInvalidContext
 	}
-	if d.retains--; d.retains == 0 {
+	d.retains--
+	if d.retains == 0 {
 		c.destroyContext()
 	}
 	return ok

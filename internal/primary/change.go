@@ -2,7 +2,6 @@ package primary
 
 import (
 	"context"
-	"slices"
 	"time"
 
 	"github.com/cudactx/cudactx/flags"
@@ -16,18 +15,15 @@ const driftTimeout = 250 * time.Millisecond
 type Order uint64
 
 // Change is a new wanted mode for one device. Commit or Rollback must end it.
+// changeList decides what overlapping changes do to the flags.
 type Change struct {
-	device  *Device
-	wanted  Wanted
-	order   Order
-	repeats bool // its mode was wanted and settled already, and no open change had another
-	follows bool // it has no mode of its own, and puts in force what other changes decide
+	device *Device
+	wanted Wanted
+	order  Order
 
 	// shared.mu guards these.
-	applied    bool
-	displaced  bool // it was applied, and the write that replaces it may yet fail
-	rolledBack bool
-	addedBits  flags.Bits
+	state     changeState
+	addedBits flags.Bits // the manager's extra bits that Apply found missing, for a rollback to clear
 }
 
 func (c *Change) hasMode() bool { return c.wanted.Mode != flags.Keep }
@@ -35,46 +31,52 @@ func (c *Change) hasMode() bool { return c.wanted.Mode != flags.Keep }
 // Propose opens a change, and makes no driver call. A manager's changes must be
 // proposed in their order.
 func (d *Device) Propose(wanted Wanted, order Order) *Change {
-	m := &d.shared.modes
 	d.shared.mu.Lock()
 	defer d.shared.mu.Unlock()
 	c := &Change{device: d, wanted: wanted, order: order}
-	c.repeats = d.Wanted().Mode == wanted.Mode && m.settled == wanted.Mode && m.newestLocked(func(other *Change) bool {
-		return !other.rolledBack && other.hasMode() && other.wanted.Mode != wanted.Mode
-	}) == nil
-	m.changes = append(m.changes, c)
+	d.shared.changes.add(c)
 	return c
 }
 
 // ProposeAgain opens a change to the mode that is wanted already.
 func (d *Device) ProposeAgain() *Change {
-	m := &d.shared.modes
 	d.shared.mu.Lock()
 	defer d.shared.mu.Unlock()
-	if m.newestLocked(func(c *Change) bool { return c.device == d && !c.rolledBack && c.order > d.wantedOrder }) != nil {
-		return &Change{device: d, follows: true}
-	}
 	c := &Change{device: d, wanted: d.Wanted(), order: d.wantedOrder}
-	m.changes = append(m.changes, c)
+	d.shared.changes.addRepeat(c)
 	return c
 }
 
-// Needed is false if the change leaves the device's mode as it is. Then it can be
-// committed without Apply, so that a hung or lost device does not fail it. A mode
-// that is merely repeated is needed only if the device answers, and its flags have
-// changed or its last operation failed. One for a context that was left alone is needed
-// only if that is seen to have gone.
+// Needed is false if an open change would leave the device's flags as they are. It can then
+// be committed without Apply, so that a hung or lost device does not fail it.
 func (c *Change) Needed(ctx context.Context) bool {
 	if !c.hasMode() {
 		return false
 	}
-	if !c.repeats && !c.device.leftAlone.Load() {
+	d, repeats := c.device, c.repeats()
+	if !repeats && !d.leftAlone.Load() {
 		return true
 	}
+	// Other code may have changed the flags, or released its context, since we last looked.
 	ctx, cancel := context.WithTimeout(ctx, driftTimeout)
 	defer cancel()
-	s, err := c.device.read(ctx)
-	return !c.device.leftAlone.Load() && (s.Drifted || !c.repeats || (err == nil && (s.lacksBits || c.device.hasFailed())))
+	status, err := d.read(ctx)
+	switch {
+	case d.leftAlone.Load():
+		return false
+	case !repeats || status.Drifted:
+		return true
+	default: // a device that answers gets its missing bits, and a chance to clear its last error
+		return err == nil && (status.lacksBits || d.hasFailed())
+	}
+}
+
+// repeats reports whether the change's mode is both wanted and in force already.
+func (c *Change) repeats() bool {
+	s := c.device.shared
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return c.device.Wanted().Mode == c.wanted.Mode && s.changes.repeats(c)
 }
 
 // ApplyIfAsked is Apply, unless the manager asks for neither a mode nor bits on the device.
@@ -85,13 +87,16 @@ func (c *Change) ApplyIfAsked(ctx context.Context) error {
 	return c.Apply(ctx)
 }
 
-// Apply puts the change in force, unless a newer one already is. If it fails, it has
+// Apply puts the change in force, unless a later one already is. If it fails, it has
 // rolled itself back, or will when the driver answers.
 func (c *Change) Apply(ctx context.Context) error {
 	d := c.device
 	err := deadline.Do(ctx, func() error { return d.withStateLock(ctx, c.applyLocked) })
-	if err != nil && c.withdraw() {
-		go func() { _ = c.restore() }() // the caller has its error, and a hung driver must not keep it
+	if err != nil {
+		mustUndo := c.withdraw()
+		if mustUndo {
+			go func() { _ = c.undo() }() // the caller has its error, and a hung driver must not keep it
+		}
 	}
 	err = d.explainTimeout(ctx, err)
 	d.record(err)
@@ -99,30 +104,56 @@ func (c *Change) Apply(ctx context.Context) error {
 }
 
 func (c *Change) applyLocked() error {
-	d, m := c.device, &c.device.shared.modes
+	d, s := c.device, c.device.shared
 	state, err := d.inspectLocked()
 	if err != nil || d.leavesAloneLocked(state) {
 		return err
 	}
-	if c.follows {
-		return d.enforceWantedLocked(state)
-	}
-	mode := flags.Keep
-	d.shared.mu.Lock()
-	open := !c.rolledBack && slices.Contains(m.changes, c)
-	if open {
-		m.applyLocked(c, state.inForce.Mode())
-		c.addedBits = d.config.ExtraBits &^ state.inForce
-		if c.hasMode() {
-			mode = m.provisionalLocked()
-		}
-	}
-	d.shared.mu.Unlock()
-	if !open {
+	s.mu.Lock()
+	if !c.state.isOpen() { // Apply gave up while the driver was slow to answer
+		s.mu.Unlock()
 		return nil
 	}
-	if err = d.enforceLocked(state, mode); err != nil && c.withdraw() {
-		_ = c.restoreLocked() // a device that has just failed may well fail again
+	s.changes.apply(c, state.inForce.Mode())
+	c.addedBits = d.config.ExtraBits &^ state.inForce
+	mode := s.changes.modeFor(c)
+	s.mu.Unlock()
+
+	err = d.enforceLocked(state, mode)
+	if err != nil {
+		mustUndo := c.withdraw()
+		if mustUndo {
+			_ = c.undoLocked() // a device that has just failed may well fail again
+		}
+	}
+	return err
+}
+
+// enforceWantedLocked puts the wanted mode in force for good, as a retain must. It is a
+// whole change, from ProposeAgain to Commit, under one hold of the state lock.
+func (d *Device) enforceWantedLocked(state contextState) error {
+	if d.leavesAloneLocked(state) {
+		return nil
+	}
+	s, found := d.shared, state.inForce.Mode()
+	s.mu.Lock()
+	repeat := &Change{device: d, wanted: d.Wanted(), order: d.wantedOrder}
+	newer := s.changes.addRepeat(repeat)
+	s.changes.apply(repeat, found)
+	for _, c := range newer { // one that Needed has passed over may be needed on this new context
+		s.changes.apply(c, found)
+	}
+	mode := s.changes.modeFor(repeat)
+	s.mu.Unlock()
+
+	err := d.enforceLocked(state, mode)
+
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if err != nil {
+		s.changes.close(repeat) // the flags still depend on the changes before it
+	} else {
+		s.changes.commit(repeat)
 	}
 	return err
 }
@@ -133,7 +164,7 @@ func (c *Change) Commit() {
 	d := c.device
 	d.shared.mu.Lock()
 	defer d.shared.mu.Unlock()
-	d.shared.modes.commitLocked(c)
+	d.shared.changes.commit(c)
 	if c.order > d.wantedOrder {
 		d.wanted.Store(&c.wanted)
 		d.wantedOrder = c.order
@@ -143,47 +174,35 @@ func (c *Change) Commit() {
 // Rollback takes the change back, unless a later one has replaced it. If the change
 // was applied, it waits for the driver without limit.
 func (c *Change) Rollback() error {
-	if !c.withdraw() {
+	mustUndo := c.withdraw()
+	if !mustUndo {
 		return nil
 	}
-	return c.restore()
+	return c.undo()
 }
 
-// withdraw marks the change as rolled back. It returns true, once, if the flags
-// have to be restored.
-func (c *Change) withdraw() bool {
+func (c *Change) withdraw() (mustUndo bool) {
 	s := c.device.shared
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	inForce := c.applied || c.displaced
-	restore := inForce && !c.rolledBack
-	if c.rolledBack = true; !inForce {
-		s.modes.removeLocked(c)
-	}
-	return restore
+	return s.changes.withdraw(c)
 }
 
-func (c *Change) restore() error {
-	return c.device.withStateLock(context.Background(), c.restoreLocked)
-}
+func (c *Change) undo() error { return c.device.withStateLock(context.Background(), c.undoLocked) }
 
-func (c *Change) restoreLocked() error {
-	d, m := c.device, &c.device.shared.modes
+// undoLocked takes a withdrawn change's mode and bits out of the flags.
+func (c *Change) undoLocked() error {
+	d := c.device
 	d.shared.mu.Lock()
-	needed, added := m.removeLocked(c), c.addedBits
-	mode := m.provisionalLocked()
-	scheduling := mode
-	if mode == flags.Keep {
-		mode, scheduling = m.settled, m.fallback
-	}
+	back, added := d.shared.changes.undo(c), c.addedBits
 	d.shared.mu.Unlock()
-	if !needed || (!c.hasMode() && added == 0) {
+	if !back.needed || (!c.hasMode() && added == 0) {
 		return nil
 	}
 	state, err := d.inspectLocked()
 	if err != nil {
 		return err
 	}
-	d.config.Log.Info("cudactx: mode rolled back", "mode", scheduling)
-	return d.setModeLocked(state, mode, (state.inForce &^ added).WithMode(scheduling))
+	d.config.Log.Info("cudactx: mode rolled back", "mode", back.flagsMode)
+	return d.setModeLocked(state, back.mode, (state.inForce &^ added).WithMode(back.flagsMode))
 }

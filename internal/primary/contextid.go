@@ -106,13 +106,14 @@ func (d *Device) contextID(handle cuda.Context) (cuda.ContextID, *tag, error) {
 func (a *Activation) identify() (err error) {
 	d := a.device
 	previous := d.shared.tag.Load()
-	if a.id, a.tag, err = d.contextID(a.Handle); a.id != 0 || err != nil {
+	a.id, a.tag, err = d.contextID(a.Handle)
+	if a.id != 0 || err != nil {
 		return err
 	}
 	err = a.Binding.Run(func() error {
 		t, err := d.tagCalls.newTag()
 		if err == nil {
-			d.shared.tag.CompareAndSwap(previous, t) // or another manager was quicker
+			d.shared.tag.CompareAndSwap(previous, t) // if another manager was quicker, its tag stands
 		}
 		return err
 	})
@@ -138,7 +139,8 @@ func (a *Activation) Alive() error {
 	if same {
 		return nil
 	}
-	if !a.stale.Swap(true) {
+	wasStale := a.stale.Swap(true)
+	if !wasStale {
 		a.device.config.Log.Warn("cudactx: context was reset by other code")
 	}
 	return ErrReset

@@ -27,7 +27,8 @@ func (a *Activation) Release() error {
 	}
 	err := d.destroy(context.Background(), nil, func() error {
 		// A failed release is not repeated: one too many would take another library's.
-		defer d.count(-1, -1)
+		defer d.countRetains(-1)
+		defer d.shared.countHolds(-1)
 		return d.config.Driver.PrimaryCtxRelease(d.handle)
 	}, "cudactx: context released")
 	if err != nil {
@@ -43,7 +44,8 @@ func (d *Device) Reset(ctx context.Context) error {
 		check := func() error { return d.checkResetLocked(ctx) }
 		err := d.destroy(ctx, check, func() error { return d.config.Driver.PrimaryCtxReset(d.handle) },
 			"cudactx: context reset")
-		if d.record(err); err == nil {
+		d.record(err)
+		if err == nil {
 			d.setFault(nil)
 		}
 		return err
@@ -59,7 +61,9 @@ func (d *Device) checkResetLocked(ctx context.Context) error {
 	if held {
 		return ErrHeld
 	}
-	_, _ = d.inspectLocked() // for those who ask during the reset, which may cure what fails here
+	// Read the state for Status to show during the reset. An error is no reason to
+	// refuse, since the reset may cure it.
+	_, _ = d.inspectLocked()
 	if err := ctx.Err(); err != nil {
 		return deadline.NoAnswer(err)
 	}
@@ -89,20 +93,21 @@ func (d *Device) destroy(ctx context.Context, check, call func() error, logged s
 	}
 	return errors.Join(callErr, d.withStateLock(context.Background(), func() error {
 		s.destroying.Store(false)
-		if err := d.setFlagsAgainLocked(); !errors.Is(err, cuda.ErrorPrimaryContextActive) {
-			return err
+		err := d.setFlagsAgainLocked()
+		if errors.Is(err, cuda.ErrorPrimaryContextActive) {
+			return nil // other code holds the context, and an old driver cannot change the flags then
 		}
-		return nil // other code has the context, on a driver that then keeps its flags
+		return err
 	}))
 }
 
-// setFlagsAgainLocked makes the write that was put off. Without one, it sets the flags
-// that the driver forgot with the context, for whoever creates it next, and leaves a
-// context that others still hold as it is.
+// setFlagsAgainLocked follows a release or reset. It makes the write that was postponed
+// meanwhile, if there is one. Otherwise, if the context has gone, it sets the flags that the
+// driver forgot with it, for whoever creates it next.
 func (d *Device) setFlagsAgainLocked() error {
 	s := d.shared
-	if s.writeIsDue {
-		s.writeIsDue = false
+	if s.writePostponed {
+		s.writePostponed = false
 		word := s.lastSeen.inForce
 		state, err := d.inspectLocked()
 		if err != nil {

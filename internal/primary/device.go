@@ -51,8 +51,8 @@ type Device struct {
 	// The state lock guards these.
 	created     bool // this manager created the context's present life, which is createdID
 	createdID   cuda.ContextID
-	driftLogged bool
-	leftAlone   atomic.Bool // when the context was last seen; it may be read without the lock
+	driftLogged bool        // so that one drift is logged once, however often Status is called
+	leftAlone   atomic.Bool // what leavesAloneLocked said at the last read; loading it needs no lock
 
 	// shared.mu guards these, and the writes to wanted.
 	wanted       atomic.Pointer[Wanted]
@@ -85,9 +85,11 @@ func New(config Config, ordinal int, attach func(*Activation) Attachment) *Devic
 // Identify reads the device's identity. If that fails, so does every later operation.
 func (d *Device) Identify(ctx context.Context) error {
 	d.identity, d.unidentified = deadline.Alone(ctx, d.shared.stateLock, func() (id identity, err error) {
-		if id.handle, err = d.config.Driver.Device(d.ordinal); err == nil {
-			id.info, err = d.config.Driver.DeviceInfo(id.handle)
+		id.handle, err = d.config.Driver.Device(d.ordinal)
+		if err != nil {
+			return id, err
 		}
+		id.info, err = d.config.Driver.DeviceInfo(id.handle)
 		return id, err
 	})
 	d.record(d.unidentified)
@@ -114,8 +116,8 @@ func (d *Device) withStateLock(ctx context.Context, fn func() error) error {
 	return fn()
 }
 
-// record keeps an operation's outcome for Status. That its caller gave up says
-// nothing about the device, so Status judges for itself whether that is hung.
+// record keeps an operation's outcome for Status. A cancellation or a deadline is not
+// kept, since it says nothing about the device: Status finds out for itself whether that hangs.
 func (d *Device) record(err error) {
 	switch {
 	case errors.Is(err, context.Canceled), errors.Is(err, ErrHeld):
@@ -125,7 +127,8 @@ func (d *Device) record(err error) {
 		if err != nil {
 			d.config.Log.Warn("cudactx: device failed", "error", err)
 		}
-		if d.SetError(err); isFault(err) {
+		d.SetError(err)
+		if isFault(err) {
 			d.setFault(err)
 		}
 	}
@@ -155,7 +158,8 @@ func (d *Device) hasFailed() bool {
 	return d.lastErr != nil
 }
 
-// explainTimeout does not blame the driver for the time that the GPU's work takes.
+// explainTimeout replaces a timeout's error while a release or reset is waiting for the GPU's
+// work. The usual one would send the user looking for a hung driver.
 func (d *Device) explainTimeout(ctx context.Context, err error) error {
 	if err != nil && errors.Is(err, ctx.Err()) && d.shared.mayWaitForWork() {
 		return fmt.Errorf("the context is being destroyed, which waits for its GPU work to finish: %w", ctx.Err())

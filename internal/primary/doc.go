@@ -13,7 +13,7 @@
 //	active      It exists. One life of it is told from the next by its ID.
 //	destroying  A release or reset of ours is in the driver, which waits for the GPU's
 //	            work and may hold up other calls meanwhile. Reads get the last state
-//	            seen, writes are put off until the end, and retains wait.
+//	            seen, writes are postponed until the end, and retains wait.
 //
 // Reading a context that only other code holds borrows it with a retain. If its owner
 // lets go meanwhile, our release destroys it under the state lock. Reads then get the
@@ -24,9 +24,10 @@
 // reset the context, and the next retain makes a new one. Its last reference
 // releases it.
 //
-// A [Change] of mode is open from Propose until Commit or Rollback. It is applied
-// while the flags depend on it. The mode in force is that of the newest applied
-// change, or else the settled one, so changes may overlap and end in any order.
+// A [Change] of mode is open from Propose until Commit or Rollback. Changes may overlap
+// and end in any order, also those of different managers. changelist.go has their states,
+// and the one rule that decides the mode: the last change that is applied or committed wins.
+// A retain is a change too, which repeats its manager's wanted mode.
 //
 // # Locks
 //
@@ -39,6 +40,5 @@
 //	shared.stateLock    reading and writing the flags, which is quick on a healthy GPU
 //	shared.mu           memory only, and never held across a driver call
 //
-// A function whose name ends in Locked needs the state lock, except that the methods
-// of modeState need mu.
+// A function whose name ends in Locked needs the state lock.
 package primary

@@ -11,15 +11,15 @@ import (
 // change of a device's mode passes through here. mode is Keep when a rollback
 // returns to flags that no manager chose.
 func (d *Device) setModeLocked(state contextState, mode flags.Mode, word flags.Bits) error {
-	d.config.Shim.SetMode(d.info.UUID, mode)
-	// A report that differs from the flags in force is put right too, for those who go by it.
+	d.config.Shim.SetMode(d.info.UUID, mode) // first, or it would put its old mode into our write
+	// Write also if only the device's report is out of date: libraries such as FFmpeg go by that.
 	if word != state.inForce || (mode != flags.Keep && word != state.reported) {
 		if err := d.writeFlagsLocked(state, mode, word); err != nil {
 			d.config.Shim.SetMode(d.info.UUID, d.shared.mode)
 			return err
 		}
 	}
-	d.shared.writeIsDue = d.shared.destroying.Load()
+	d.shared.writePostponed = d.shared.destroying.Load()
 	d.shared.mode = mode
 	return nil
 }
@@ -32,11 +32,12 @@ func (d *Device) addExtraBitsLocked(state contextState) error {
 	return nil
 }
 
-// writeFlagsLocked replaces the flag word. mode is only for the log and the error.
+// writeFlagsLocked replaces the flag word, or postpones that until a release or reset has
+// ended. mode is only for the log and the error.
 func (d *Device) writeFlagsLocked(state contextState, mode flags.Mode, word flags.Bits) error {
 	s := d.shared
 	if s.destroying.Load() {
-		s.lastSeen.reported, s.lastSeen.inForce, s.writeIsDue = word, word, true
+		s.lastSeen.reported, s.lastSeen.inForce, s.writePostponed = word, word, true
 		return nil
 	}
 	err := d.config.Driver.PrimaryCtxSetFlags(d.handle, cuda.ContextFlags(word))
@@ -60,21 +61,6 @@ func (d *Device) enforceLocked(state contextState, mode flags.Mode) error {
 		return d.addExtraBitsLocked(state)
 	}
 	return d.setModeLocked(state, mode, (state.inForce | d.config.ExtraBits).WithMode(mode))
-}
-
-// enforceWantedLocked puts the wanted mode in force for good.
-func (d *Device) enforceWantedLocked(state contextState) error {
-	if d.leavesAloneLocked(state) {
-		return nil
-	}
-	d.shared.mu.Lock()
-	mode, before := d.shared.modes.reassertLocked(d, state.inForce.Mode())
-	d.shared.mu.Unlock()
-	err := d.enforceLocked(state, mode)
-	d.shared.mu.Lock()
-	defer d.shared.mu.Unlock()
-	d.shared.modes.endReassertLocked(before, err != nil)
-	return err
 }
 
 // refreshLocked is enforceWantedLocked on the present state, which it returns.

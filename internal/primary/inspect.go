@@ -15,29 +15,34 @@ const mapHostBit flags.Bits = 0x08
 type contextState struct {
 	active   bool
 	id       cuda.ContextID // 0 if inactive or unknown
-	reported flags.Bits     // by the device, which misses cuCtxSetFlags
-	inForce  flags.Bits
-	fault    error
+	reported flags.Bits     // by cuDevicePrimaryCtxGetState, which misses a mode set with cuCtxSetFlags
+	inForce  flags.Bits     // the flags that the context really has
+	fault    error          // the error that has broken the context, if any
 }
 
 // inspectLocked reads the context's state, and creates no context.
-func (d *Device) inspectLocked() (state contextState, err error) {
-	if d.shared.destroying.Load() {
-		state = d.shared.lastSeen
-	} else if state, err = d.reportedState(); err == nil && state.active {
-		if err = d.readActiveLocked(&state); err == nil && state.active {
-			d.setFault(state.fault)
-		}
+func (d *Device) inspectLocked() (contextState, error) {
+	if d.shared.destroying.Load() { // the driver might not answer until the GPU's work has finished
+		d.observeLocked(d.shared.lastSeen)
+		return d.shared.lastSeen, nil
+	}
+	state, err := d.reportedState()
+	if err == nil && state.active {
+		err = d.readActiveLocked(&state)
 	}
 	if err != nil {
 		return contextState{}, err
+	}
+	if state.active {
+		d.setFault(state.fault)
 	}
 	d.observeLocked(state)
 	return state, nil
 }
 
+// observeLocked notes the state that has just been read.
 func (d *Device) observeLocked(state contextState) {
-	state.fault = nil // an error may refer to the driver; see process
+	state.fault = nil // an error can point to the driver, which shared must not keep from being collected
 	d.shared.lastSeen = state
 	d.created = d.created && state.active && state.id == d.createdID
 	d.leftAlone.Store(d.leavesAloneLocked(state))
@@ -53,10 +58,12 @@ func (d *Device) reportedState() (contextState, error) {
 	return contextState{active: active, reported: flags.Bits(word), inForce: flags.Bits(word)}, err
 }
 
-// readActiveLocked asks the context itself, whose handle only a retain gives.
+// readActiveLocked asks the context itself for its ID, flags and health. Only a retain gives
+// its handle, so a context that we do not hold is borrowed for the purpose.
 func (d *Device) readActiveLocked(state *contextState) error {
 	driver := d.config.Driver
-	if a := d.currentActivation(); a != nil { // its release cannot begin without the state lock
+	// Our own handle stays valid meanwhile, since its release would need the state lock.
+	if a := d.currentActivation(); a != nil {
 		return d.readContext(a.Handle, state)
 	}
 	handle, err := driver.PrimaryCtxRetain(d.handle)
@@ -64,7 +71,8 @@ func (d *Device) readActiveLocked(state *contextState) error {
 		return err
 	}
 	err = d.readContext(handle, state)
-	if err := errors.Join(err, d.releaseBorrowedLocked(*state)); err != nil {
+	err = errors.Join(err, d.releaseBorrowedLocked(*state))
+	if err != nil {
 		return err
 	}
 	after, err := d.reportedState()

@@ -32,8 +32,9 @@ func (d *Device) connectLock(peer *Device) *deadline.Mutex {
 	return d.connectLocks[peer.ordinal]
 }
 
-// whileUsable passes over a device whose context is gone or has faulted. It connects
-// at its next retain, and its fault must not be taken for its peer's.
+// whileUsable calls fn with a reference to the current activation. It does nothing, without an
+// error, if the context is gone or has faulted: such a device connects at its next retain,
+// and its fault must not be taken for its peer's.
 func (d *Device) whileUsable(fn func(*Activation) error) error {
 	a := d.addReference()
 	if a == nil {
@@ -56,7 +57,8 @@ func (d *Device) whileUsable(fn func(*Activation) error) error {
 	return errors.Join(err, a.Release())
 }
 
-// enableAccess takes a driver without peer access for a device that is not capable of it.
+// enableAccess lets this context address the peer's memory. It does nothing if the devices, or
+// the driver, are not capable of that.
 func (a *Activation) enableAccess(peer *Activation) error {
 	if a.leftAlone {
 		return nil

@@ -35,10 +35,12 @@ type Activation struct {
 	refs      int // shared.mu guards it
 }
 
-// Retain returns a reference to a live activation that has the wanted mode. A new
-// activation is current when finish is called for it, and fails if that does. A
-// driver call that finish left behind can keep it current, so the next Retain calls
-// finish again.
+// Retain returns a reference to a live activation that has the wanted mode.
+//
+// finish is the caller's last step for a new activation, such as enabling peer access. The
+// activation is current by then, and Retain fails if finish does. A hung driver call of
+// finish's can still hold a reference and keep the activation current, so the next Retain
+// calls finish again.
 //
 // If ctx ends first, Retain returns at once, and a late success is released.
 func (d *Device) Retain(ctx context.Context, finish func() error) (*Activation, error) {
@@ -50,6 +52,8 @@ func (d *Device) Retain(ctx context.Context, finish func() error) (*Activation, 
 	return a, err
 }
 
+// joinOrActivate shares the current activation. It makes a new one if there is none, or if
+// other code has reset the context since.
 func (d *Device) joinOrActivate(ctx context.Context, finish func() error) (*Activation, error) {
 	if err := d.retainLock.Lock(ctx); err != nil {
 		return nil, err
@@ -73,7 +77,8 @@ func (d *Device) joinOrActivate(ctx context.Context, finish func() error) (*Acti
 	if err == nil {
 		return a, nil
 	}
-	if releaseErr := a.Release(); releaseErr != nil || !errors.Is(err, ErrReset) {
+	releaseErr := a.Release()
+	if releaseErr != nil || !errors.Is(err, ErrReset) {
 		return nil, errors.Join(err, releaseErr)
 	}
 	return d.activate(ctx, finish)
@@ -105,12 +110,18 @@ func (d *Device) addReference() *Activation {
 	return d.current
 }
 
-// count adds to the driver retains of the process and of this manager.
-func (d *Device) count(holds, retains int) {
+// countHolds adds to the driver retains that all managers hold or are about to make.
+func (s *shared) countHolds(change int) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.holds += change
+}
+
+// countRetains adds to the driver retains that this manager holds.
+func (d *Device) countRetains(change int) {
 	d.shared.mu.Lock()
 	defer d.shared.mu.Unlock()
-	d.shared.holds += holds
-	d.retains += retains
+	d.retains += change
 }
 
 // activate sets the flags, retains, and reads the flags back: in between, another
@@ -118,8 +129,9 @@ func (d *Device) count(holds, retains int) {
 func (d *Device) activate(ctx context.Context, finish func() error) (*Activation, error) {
 	var before contextState
 	if err := d.whenNotDestroying(ctx, func() (err error) {
-		if before, err = d.refreshLocked(); err == nil {
-			d.count(1, 0) // from here on, a reset is refused
+		before, err = d.refreshLocked()
+		if err == nil {
+			d.shared.countHolds(1) // from here on, a reset is refused
 		}
 		return err
 	}); err != nil {
@@ -127,12 +139,13 @@ func (d *Device) activate(ctx context.Context, finish func() error) (*Activation
 	}
 	handle, err := d.config.Driver.PrimaryCtxRetain(d.handle)
 	if err != nil {
-		d.count(-1, 0)
+		d.shared.countHolds(-1)
 		return nil, err
 	}
-	d.count(0, 1)
+	d.countRetains(1)
 	a := &Activation{Handle: handle, Binding: thread.Bind(d.config.Driver, handle), device: d, refs: 1}
-	if err = a.setUp(ctx, !before.active); err == nil {
+	err = a.setUp(ctx, !before.active)
+	if err == nil {
 		err = a.finishOnce(finish)
 	}
 	if err != nil {
@@ -142,7 +155,7 @@ func (d *Device) activate(ctx context.Context, finish func() error) (*Activation
 	return a, nil
 }
 
-// setUp ends by making the activation current.
+// setUp gives the retained context its mode, its limits and its attachment, and makes the activation current.
 func (a *Activation) setUp(ctx context.Context, created bool) error {
 	d := a.device
 	if err := a.identify(); err != nil {

@@ -17,11 +17,11 @@ type shared struct {
 	tag         atomic.Pointer[tag] // the newest, on a driver without context IDs
 
 	// stateLock guards these, and the writes to destroying.
-	stateLock  *deadline.Mutex
-	destroying atomic.Bool
-	lastSeen   contextState
-	writeIsDue bool       // lastSeen has flags that were put off while destroying
-	mode       flags.Mode // in force, or Keep if no manager has set one
+	stateLock      *deadline.Mutex
+	destroying     atomic.Bool
+	lastSeen       contextState
+	writePostponed bool       // lastSeen has flags that are to be written once destroying is over
+	mode           flags.Mode // in force, or Keep if no manager has set one
 	// borrowed is the state just read, while the retain made to read it is being released
 	// under the state lock. If the owner has let go, that waits for the GPU's work.
 	borrowed atomic.Pointer[contextState]
@@ -29,7 +29,7 @@ type shared struct {
 	// mu guards these, and some fields of each Device, Activation and Change.
 	mu       sync.Mutex
 	holds    int // the managers' driver retains, from just before they are made
-	modes    modeState
+	changes  changeList
 	limits   map[cuda.Limit]uint64 // those set on the life limitsID
 	limitsID cuda.ContextID
 }

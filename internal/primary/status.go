@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/cudactx/cudactx/flags"
@@ -55,7 +56,8 @@ func heldFor(holder *deadline.Holder, length time.Duration) bool {
 	return holder != nil && time.Since(holder.Since) >= length
 }
 
-// read makes do with the state last seen while a borrowed context's release keeps the state lock.
+// read returns the status, without the fields that are the manager's own. While the release of a
+// borrowed context keeps the state lock, it makes do with what that borrowing saw.
 func (d *Device) read(ctx context.Context) (Status, error) {
 	s, err := d.readDriver(ctx)
 	if seen := d.shared.borrowed.Load(); seen != nil && errors.Is(err, context.DeadlineExceeded) {
@@ -64,7 +66,7 @@ func (d *Device) read(ctx context.Context) (Status, error) {
 	return s, err
 }
 
-// readDriver does not wait for a device that is known to be hung.
+// readDriver reads under the state lock. It fails at once if that has been held for long.
 func (d *Device) readDriver(ctx context.Context) (Status, error) {
 	if heldFor(d.shared.stateLock.Holder(), hungAfter) {
 		return Status{}, deadline.NoAnswer(context.DeadlineExceeded)
@@ -99,12 +101,15 @@ func (d *Device) statusOf(state contextState) Status {
 	}
 }
 
-// appliedWanted counts the manager's own applied changes, so that one in progress is no drift.
+// appliedWanted is Wanted, or the manager's newer change that is in the flags but not yet
+// committed. Status would otherwise show a change in progress as drift.
 func (d *Device) appliedWanted() Wanted {
 	d.shared.mu.Lock()
 	defer d.shared.mu.Unlock()
-	if c := d.shared.modes.newestLocked(func(c *Change) bool { return c.device == d && c.applied && c.order > d.wantedOrder }); c != nil {
-		return c.wanted
+	for _, c := range slices.Backward(d.shared.changes.changes) {
+		if c.device == d && c.order > d.wantedOrder && c.state != proposed {
+			return c.wanted
+		}
 	}
 	return d.Wanted()
 }

@@ -21,28 +21,32 @@ const helperCount = 8
 // The methods need Engine.run.
 type helperStreams struct {
 	driver *cuda.Driver
-	lock   chan struct{}
+	lock   chan struct{}       // a mutex that testing/synctest can wait on; it guards byUse
 	byUse  [helperCount]helper // the last one used comes first
 }
 
 type helper struct {
 	stream cuda.Stream
-	event  cuda.Event // the one it was last idle for, or 0 if it is known to be idle
+	event  cuda.Event // the first that it has waited for since it was idle, or 0 if it is known to be idle
 }
 
 // create makes the streams that are missing.
-func (h *helperStreams) create() (err error) {
+func (h *helperStreams) create() error {
 	for i := range h.byUse {
-		if h.byUse[i].stream == 0 {
-			if h.byUse[i].stream, err = h.driver.StreamCreate(cuda.StreamNonBlocking); err != nil {
-				return err
-			}
+		if h.byUse[i].stream != 0 {
+			continue
 		}
+		stream, err := h.driver.StreamCreate(cuda.StreamNonBlocking)
+		if err != nil {
+			return err
+		}
+		h.byUse[i].stream = stream
 	}
 	return nil
 }
 
-// copyRecording does not touch the event once abandoned is set.
+// copyRecording makes the marker stand for the event's present recording. Once abandoned is
+// set it does not touch the event, which its owner may then destroy.
 func (h *helperStreams) copyRecording(marker, event cuda.Event, abandoned *atomic.Bool) error {
 	h.lock <- struct{}{}
 	defer func() { <-h.lock }()
@@ -59,32 +63,39 @@ func (h *helperStreams) copyRecording(marker, event cuda.Event, abandoned *atomi
 	if err := h.driver.StreamWaitEvent(chosen.stream, event); err != nil {
 		return blameCapture(err)
 	}
-	// Waiting for a captured event draws the stream into that capture, which shows
-	// it without harm. The stream is then of no more use.
+	// If the event has been captured since it was checked, the helper has now joined that
+	// capture. Asking the helper shows this without harm, but it is then of no more use.
 	if err := refuseCapture(h.driver, chosen.stream); err != nil {
-		_ = h.driver.StreamDestroy(chosen.stream) // else it goes with the context
+		_ = h.driver.StreamDestroy(chosen.stream) // if this fails, it goes with the context
 		*chosen = helper{}
-		_ = h.create() // at once, so that the new stream takes the room of the old
+		_ = h.create() // now: the driver reuses the old stream's memory, and so does not stall
 		return err
 	}
 	return h.driver.EventRecord(marker, chosen.stream)
 }
 
-// choose prefers an idle helper. Nothing tells whether an event has been recorded
-// again, so one that has a helper gets another, but only while more than half are idle.
-// With none idle, the last one used is the likeliest to end with the new work.
+// choose picks a helper for the event, and moves it to the front.
+//
+// An idle one is best. That holds also for an event that has a helper already, since it may have
+// been recorded again, behind work that ends sooner. But many waits for one event must not take
+// them all, so with half or fewer idle, the event shares its own. With none idle, the one
+// used last is the likeliest to finish at about the same time as the new work.
 func (h *helperStreams) choose(event cuda.Event) (*helper, error) {
 	idle, choice := 0, 0
 	for i := len(h.byUse) - 1; i >= 0; i-- {
-		if candidate := &h.byUse[i]; candidate.event != 0 {
-			if done, err := h.driver.StreamQuery(candidate.stream); err != nil {
+		candidate := &h.byUse[i]
+		if candidate.event != 0 {
+			done, err := h.driver.StreamQuery(candidate.stream)
+			if err != nil {
 				return nil, err
-			} else if !done {
-				continue
 			}
-			candidate.event = 0
+			if done {
+				candidate.event = 0
+			}
 		}
-		idle, choice = idle+1, i
+		if candidate.event == 0 {
+			idle, choice = idle+1, i
+		}
 	}
 	own := slices.IndexFunc(h.byUse[:], func(candidate helper) bool { return candidate.event == event })
 	if own >= 0 && idle <= helperCount/2 {
@@ -102,7 +113,7 @@ func (h *helperStreams) choose(event cuda.Event) (*helper, error) {
 func (h *helperStreams) destroy() {
 	for _, helper := range h.byUse {
 		if helper.stream != 0 {
-			_ = h.driver.StreamDestroy(helper.stream) // else it goes with the context
+			_ = h.driver.StreamDestroy(helper.stream) // if this fails, it goes with the context
 		}
 	}
 }

@@ -24,7 +24,8 @@ type kindOfWork struct {
 }
 
 func kindOf(target Target, hint Hint) kindOfWork {
-	if hint.Size = 0; hint.HasKey {
+	hint.Size = 0
+	if hint.HasKey {
 		target = Target{}
 	}
 	return kindOfWork{target, hint}
@@ -34,8 +35,8 @@ func kindOf(target Target, hint Hint) kindOfWork {
 type histories struct {
 	mu     sync.Mutex
 	byKind map[kindOfWork]*schedule.History
-	// The first waits of all kinds predict for a kind never seen before, as in a
-	// program that makes a stream for each request.
+	// These have the first wait of every kind, without and with a size. They predict for a kind
+	// that has no history yet, as in a program that makes a stream for each request.
 	firstPlain, firstSized schedule.History
 }
 
@@ -46,6 +47,7 @@ func (h *histories) firstWaits(hint Hint) *schedule.History {
 	return &h.firstPlain
 }
 
+// expect predicts when work will end, counted from its marking.
 func (h *histories) expect(target Target, hint Hint) schedule.Window {
 	h.mu.Lock()
 	defer h.mu.Unlock()
@@ -59,6 +61,7 @@ func (h *histories) expect(target Target, hint Hint) schedule.Window {
 	return history.Expect()
 }
 
+// observe adds finished work to the history of its kind.
 func (h *histories) observe(target Target, hint Hint, span schedule.Span) {
 	h.mu.Lock()
 	defer h.mu.Unlock()

@@ -77,7 +77,8 @@ func (p *SleepPermits) refresh(now time.Duration) {
 	if int64(now) < p.expiry.Load() {
 		return
 	}
-	if !p.finding.TryLock() {
+	locked := p.finding.TryLock()
+	if !locked {
 		return
 	}
 	defer p.finding.Unlock()
