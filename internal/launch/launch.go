@@ -50,7 +50,7 @@ func (o Options) Environ(ctx context.Context) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	settings := shim.Settings{DriverPath: driver.Path, Report: o.Report}
+	settings := shim.Settings{DriverPath: driver.Path, Report: o.Report, FollowsEnvironment: true}
 	policy := Override(o.Policy, ofEnvironment)
 	switch fallback, given := policy.Default(); {
 	case policy.HasSelectors():

@@ -22,14 +22,14 @@ const maxPath = 4096
 
 // settingsImage has the layout of struct settings in settings.h, after its magic.
 type settingsImage struct {
-	driverPath       [maxPath]byte
-	report, flagOnly bool
-	modes            control.Modes
+	driverPath                           [maxPath]byte
+	report, flagOnly, followsEnvironment bool
+	modes                                control.Modes
 }
 
 // configure returns a copy of a built library with the settings in it.
 func (s *Settings) configure(library []byte) ([]byte, error) {
-	image := settingsImage{report: s.Report, flagOnly: s.FlagOnly, modes: s.Modes}
+	image := settingsImage{report: s.Report, flagOnly: s.FlagOnly, followsEnvironment: s.FollowsEnvironment, modes: s.Modes}
 	if len(s.DriverPath) >= maxPath || strings.Contains(s.DriverPath, "$") { // which the system loader expands
 		return nil, fmt.Errorf("the driver's path %q is too long or has a $ in it", s.DriverPath)
 	}
@@ -62,7 +62,7 @@ func hideMissing(library []byte, driverPath string) error {
 	}
 	present := map[string]bool{}
 	for _, symbol := range driverSymbols {
-		present[symbol.Name] = symbol.Section != elf.SHN_UNDEF
+		present[symbol.Name] = symbol.Section != elf.SHN_UNDEF && elf.ST_TYPE(symbol.Info) == elf.STT_FUNC // as the shim decides
 	}
 
 	shim, err := elf.NewFile(bytes.NewReader(library))

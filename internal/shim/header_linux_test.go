@@ -25,13 +25,8 @@ func TestDeclarationsMatchTheHeader(t *testing.T) {
 	}
 	program := "#include <stddef.h>\n#include <stdio.h>\n#include <stdint.h>\n#include TYPES\n#include \"driver_calls.h\"\n" +
 		"#define DECLARE(name, parameters) CUresult name parameters;\nALL_CALLS(DECLARE)\nint main(void) {\n"
-	values := regexp.MustCompile(`\bCU(DA_SUCCESS|DA_ERROR)?_[A-Z_]*\b|CUDA_SUCCESS`).FindAllString(string(Must(os.ReadFile("native/driver_types.h"))(t)), -1)
-	for _, copy := range []string{"CUDA_MEMCPY2D", "CUDA_MEMCPY3D"} {
-		for field := range strings.FieldsSeq("srcMemoryType srcDevice dstMemoryType dstHost dstDevice WidthInBytes Height") {
-			values = append(values, fmt.Sprintf("offsetof(%s, %s)", copy, field))
-		}
-	}
-	for _, value := range append(values, "offsetof(CUDA_MEMCPY3D, Depth)", "offsetof(CUlaunchConfig, gridDimZ)", "offsetof(CUlaunchConfig, hStream)", "sizeof(CUuuid)") {
+	values := regexp.MustCompile(`\bCU(DA_ERROR)?_[A-Z_]*\b|CUDA_SUCCESS`).FindAllString(string(Must(os.ReadFile("native/driver_types.h"))(t)), -1)
+	for _, value := range append(values, "offsetof(CUlaunchConfig, gridDimZ)", "offsetof(CUlaunchConfig, hStream)", "sizeof(CUuuid)") {
 		program += fmt.Sprintf("printf(\"%s %%ld\\n\", (long)%[1]s);\n", value)
 	}
 	source := Place(t, []byte(program+"}\n"), t.TempDir(), "values.c")
@@ -49,7 +44,7 @@ func TestTheLibrariesNeedOnlyAnOldLibcAndExportOnlyWrappers(t *testing.T) {
 	for _, arch := range []string{"amd64", "arm64"} {
 		library := Must(elf.NewFile(bytes.NewReader(Must(os.ReadFile("lib/linux_" + arch + ".so"))(t))))(t)
 		for _, needed := range Must(library.ImportedLibraries())(t)[1:] { // the first is the driver
-			Equal(t, needed+" is a part of glibc", slices.Contains([]string{"libc.so.6", "libdl.so.2", "libpthread.so.0"}, needed), true)
+			Equal(t, needed+" is a part of glibc", slices.Contains([]string{"libc.so.6", "libdl.so.2", "libpthread.so.0", "ld-linux-x86-64.so.2", "ld-linux-aarch64.so.1"}, needed), true)
 		}
 		for _, symbol := range Must(library.DynamicSymbols())(t) {
 			if symbol.Section != elf.SHN_UNDEF {

@@ -1,5 +1,6 @@
 // Package shim puts the shim in place: a small C library that stands in for
-// libcuda.so.1, gives every context its device's mode, and waits as this module does.
+// libcuda.so.1, gives every context its device's mode, and sleeps where the driver
+// would spin.
 //
 // The source is in native, and the built libraries in lib. Each use gets a copy,
 // into which the real driver's path and the settings are written.
@@ -26,5 +27,7 @@ type Settings struct {
 	DriverPath string // absolute
 	Modes      control.Modes
 	Report     bool // print the waits at exit
-	FlagOnly   bool // set the driver's flag, and leave the waits alone
+	FlagOnly   bool // set the driver's blocking flag, and leave the waits to the driver
+	// FollowsEnvironment lets a bare mode in a program's own CUDACTX_SYNC replace Modes.
+	FollowsEnvironment bool
 }

@@ -4,7 +4,7 @@
 // A file has one trace after another. Empty lines and those that start with # are ignored.
 //
 //	trace NAME                     begins one, in style adaptive, with nothing learnt
-//	style block
+//	style block                    or "style speed", for SpeedFirst
 //	host FIXED DIVISOR MOST        a sleep ends late by FIXED and 1/DIVISOR of its length, up to MOST
 //	run N LENGTHS                  waits N times; LENGTHS is as for "cudactx bench --durations"
 //	run N LENGTHS LATE POLL SLEEPS the same, with limits on the 90th percentile of lateness
@@ -49,6 +49,17 @@ type Trace struct {
 	Style schedule.Style
 	Host  Host
 	Runs  []Run
+	// Start is how long each wait polls before its schedule begins.
+	Start time.Duration
+}
+
+// InTheShim returns the trace as the shim waits for it.
+func (tr Trace) InTheShim() Trace {
+	tr.Start = 5 * time.Microsecond
+	if tr.Style == schedule.Adaptive {
+		tr.Style = schedule.SpeedFirst
+	}
+	return tr
 }
 
 // Run is some waits, and a limit on their summary unless that is zero.
@@ -87,6 +98,8 @@ func (tr *Trace) add(t testing.TB, words []string) {
 	switch line := strings.Join(words, " "); {
 	case line == "style block":
 		tr.Style = schedule.Block
+	case line == "style speed":
+		tr.Style = schedule.SpeedFirst
 	case words[0] == "host" && len(words) == 4:
 		tr.Host = Host{length(1), time.Duration(number(2)), length(3)}
 	case words[0] == "run" && (len(words) == 3 || len(words) == 6):
@@ -140,9 +153,16 @@ func (p *Player) Play(w schedule.Wait, start, length time.Duration, size schedul
 // Replay returns the outcome of each wait, run by run.
 func (tr Trace) Replay() [][]Outcome {
 	player, all := Player{Host: tr.Host}, make([][]Outcome, len(tr.Runs))
+	awake := time.Second // since the last wait that slept
 	for i, run := range tr.Runs {
 		for _, length := range run.Lengths {
-			all[i] = append(all[i], player.Play(schedule.Wait{Style: tr.Style, Window: player.History.Expect()}, 0, length, 0))
+			o := player.Play(schedule.Wait{Style: tr.Style, Window: player.History.Expect(), AwakeSince: -awake}, tr.Start, length, 0)
+			o.Queries += int(tr.Start / QueryTime)
+			all[i] = append(all[i], o)
+			awake += length + o.Late
+			if o.Sleeps > 0 {
+				awake = 0
+			}
 		}
 	}
 	return all

@@ -26,6 +26,8 @@ var targets = map[string]string{"amd64": "x86_64-linux-gnu.2.17", "arm64": "aarc
 var compileFlags = []string{
 	"-std=gnu11", "-D_GNU_SOURCE", "-O2", "-Wall", "-Wextra", "-Wconversion", "-Wshadow", "-Werror",
 	"-shared", "-fPIC", "-fvisibility=hidden", "-pthread",
+	// Cancellation, C++ exceptions from callbacks and profilers all unwind through a wrapper.
+	"-fasynchronous-unwind-tables",
 	// The shim's own references must survive the hiding of a wrapper, and its exit
 	// handler an unloading.
 	"-Wl,-soname,libcuda.so.1", "-Wl,-Bsymbolic", "-Wl,-z,nodelete",

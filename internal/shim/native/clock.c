@@ -6,28 +6,25 @@
 #include <time.h>
 #include <unistd.h>
 
-nanoseconds clock_now(void) {
+static nanoseconds read_clock(clockid_t clock) {
 	struct timespec now;
-	clock_gettime(CLOCK_MONOTONIC, &now);
+	clock_gettime(clock, &now);
 	return now.tv_sec * SECOND + now.tv_nsec;
 }
 
-// The bare system call is no cancellation point, and the driver's spin is none either.
+nanoseconds clock_now(void) { return read_clock(CLOCK_MONOTONIC); }
+
+nanoseconds clock_coarse(void) { return read_clock(CLOCK_MONOTONIC_COARSE); }
+
+// Linux lets a sleep run over by the thread's timer slack, 50 µs as a rule, which would have to
+// be made up for by polling. The least slack is 1, since 0 asks for the default.
 bool clock_sleep(nanoseconds length) {
 	int saved = errno;
 	struct timespec time = {length / SECOND, length % SECOND};
+	long slack = syscall(SYS_prctl, PR_GET_TIMERSLACK, 0L, 0L, 0L, 0L); // which prctl would cut to an int
+	if (slack > 1) prctl(PR_SET_TIMERSLACK, 1L, 0L, 0L, 0L);
 	bool whole = syscall(SYS_nanosleep, &time, NULL) == 0;
+	if (slack > 1) prctl(PR_SET_TIMERSLACK, slack, 0L, 0L, 0L);
 	errno = saved;
 	return whole;
-}
-
-// The least slack is 1, since 0 asks for the default.
-timer_slack clock_remove_slack(void) {
-	timer_slack slack = syscall(SYS_prctl, PR_GET_TIMERSLACK, 0L, 0L, 0L, 0L);
-	if (slack > 1) prctl(PR_SET_TIMERSLACK, 1L, 0L, 0L, 0L);
-	return slack;
-}
-
-void clock_restore_slack(timer_slack slack) {
-	if (slack > 1) prctl(PR_SET_TIMERSLACK, slack, 0L, 0L, 0L);
 }

@@ -15,11 +15,10 @@ static inline nanoseconds max(nanoseconds a, nanoseconds b) { return a > b ? a :
 
 nanoseconds clock_now(void);
 
-// clock_sleep returns false if a signal cut it short.
-bool clock_sleep(nanoseconds length);
+// clock_coarse moves in ticks of a few milliseconds, and costs a fraction of clock_now. Summed
+// over many waits, the ticks that fell in them still give their length.
+nanoseconds clock_coarse(void);
 
-// Between these two calls the thread's sleeps are punctual. Linux otherwise lets
-// them run 50 µs over, which would have to be made up for by polling.
-typedef long timer_slack;
-timer_slack clock_remove_slack(void);
-void clock_restore_slack(timer_slack slack);
+// clock_sleep returns false if a signal cut it short. It is no cancellation point, as the
+// driver's own loop is none, and leaves errno and the timer slack as they were.
+bool clock_sleep(nanoseconds length);

@@ -1,143 +1,123 @@
 #include "context.h"
 
-#include "report.h"
+#include "table.h"
 
-// Contexts beyond this many at once get the mode's flag and nothing more.
-enum { MAX_CONTEXTS = 256 };
+enum { MAX_CONTEXTS = 1024 };
 
-static struct context contexts[MAX_CONTEXTS];
-static _Atomic int context_count; // of entries that have ever been used
+// FOREIGN is a context that the shim did not see made, such as a green one, or that the table
+// has forgotten. Its flags are left alone.
+enum origin { FOREIGN, PRIMARY, OWN };
 
-CUcontext current_context(void) {
-	CUcontext handle = NULL;
-	return real.has_needed_calls && real.cuCtxGetCurrent(&handle) == CUDA_SUCCESS ? handle : NULL;
-}
+static _Atomic table_key context_keys[MAX_CONTEXTS];
+static struct context {
+	_Atomic(struct device *) device;
+	_Atomic(enum origin) origin;
+	_Atomic(enum mode) mode; // that its flags stand for
+	// flags are an OWN context's, as the program gave them. The upper half is a hash of the handle,
+	// so that two threads that take one entry at once cannot give one context the other's flags.
+	_Atomic uint64_t flags;
+} contexts[MAX_CONTEXTS];
 
-CUcontext stream_context(CUstream stream) {
-	CUcontext handle = NULL;
-	return real.has_needed_calls && real.cuStreamGetCtx(stream, &handle) == CUDA_SUCCESS ? handle : NULL;
-}
+static _Thread_local struct device *thread_device;
 
-static uint64_t life_of(CUcontext handle) {
-	unsigned long long id = 0;
-	return handle && real.has_needed_calls && real.cuCtxGetId(handle, &id) == CUDA_SUCCESS ? id + 1 : 0;
-}
+static uint64_t tag_of(CUcontext handle) { return mix(0, (uintptr_t)handle) << 32; }
 
 static struct context *find(CUcontext handle) {
-	for (int i = 0, count = context_count; i < count; i++) {
-		if (contexts[i].handle == handle) return &contexts[i];
-	}
-	return NULL;
+	int index = handle ? table_find(context_keys, MAX_CONTEXTS, (uintptr_t)handle) : -1;
+	return index >= 0 ? &contexts[index] : NULL;
 }
 
-static struct context *add(CUcontext handle) {
-	for (int i = 0; i < MAX_CONTEXTS; i++) {
-		CUcontext none = NULL;
-		if (atomic_compare_exchange_strong(&contexts[i].handle, &none, handle)) {
-			int count = context_count;
-			while (count <= i && !atomic_compare_exchange_weak(&context_count, &count, i + 1)) continue;
-			return &contexts[i];
-		}
-	}
-	return NULL;
-}
-
-// set_mode_locked changes the scheduling bits of the current context.
-static void set_mode_locked(const struct device *device, enum mode mode) {
-	unsigned flags = 0;
-	if (device->has_hidden_flags || !real.cuCtxSetFlags || !real.cuCtxGetFlags || real.cuCtxGetFlags(&flags) != CUDA_SUCCESS) return;
-	if (mode_flags(mode, flags) != flags) real.cuCtxSetFlags(mode_flags(mode, flags) & ~(unsigned)CU_CTX_MAP_HOST);
-}
-
-// A marker has no timestamp, since an event with one holds up a hardware queue.
-static bool make_events(CUevent *events, size_t count) {
-	for (size_t i = 0; i < count; i++) {
-		if (real.cuEventCreate(&events[i], CU_EVENT_DISABLE_TIMING) != CUDA_SUCCESS) return false;
-	}
-	return true;
-}
-
-// update_locked needs the context current. It makes all the events at once, at the
-// first launch: creating one later would block beside a launch into a full queue.
-static void update_locked(struct context *context, struct device *device, uint64_t life) {
-	if (context->life != life) {
-		context->life = 0;
-		context->device = device;
-		context->events = EVENTS_NOT_MADE;
-		context->markers_taken = 0;
-		context->short_copies = 0;
-		context->has_blocking_streams = false;
-		backlogs_clear(&context->backlogs);
-	}
-	if (context->short_copies == 0) set_mode_locked(device, device->mode);
-	if (context->events == EVENTS_NOT_MADE && device_sleeps(device)) {
-		bool made = make_events(context->markers, MAX_MARKERS) && make_events(context->backlogs.markers, BACKLOG_EVENTS);
-		context->events = made ? EVENTS_MADE : EVENTS_FAILED;
-	}
-	context->mode = device->mode;
-	context->life = life;
-}
-
-struct context *context_of(CUcontext handle) {
-	uint64_t life = life_of(handle);
-	if (!life) return NULL;
+static struct context *note(CUcontext handle, struct device *device, enum origin origin, unsigned flags) {
+	if (!handle || !device) return NULL;
 	struct context *context = find(handle);
-	if (context && context->life == life && context->mode == context->device->mode) return context;
-
-	report_use();
-	if (real.cuCtxPushCurrent_v2(handle) != CUDA_SUCCESS) return NULL;
-	CUdevice ordinal = 0;
-	struct device *device = real.cuCtxGetDevice(&ordinal) == CUDA_SUCCESS ? device_of(ordinal) : NULL;
-	context = NULL;
-	if (device) {
-		pthread_mutex_lock(&device->lock);
-		context = find(handle);
-		if (!context) context = add(handle);
-		if (context) update_locked(context, device, life);
-		pthread_mutex_unlock(&device->lock);
-	}
-	real.cuCtxPopCurrent_v2(&handle);
+	if (!context) context = &contexts[table_add(context_keys, MAX_CONTEXTS, (uintptr_t)handle)];
+	context->flags = tag_of(handle) | flags;
+	context->mode = device->mode;
+	context->origin = origin;
+	context->device = device;
 	return context;
 }
 
-bool context_sleeps(const struct context *context) {
-	return context && context->events == EVENTS_MADE && device_sleeps(context->device);
+void context_note_primary(CUcontext context, struct device *device) { note(context, device, PRIMARY, 0); }
+
+void context_note_own(CUcontext context, struct device *device, unsigned flags) { note(context, device, OWN, flags); }
+
+void context_forget(CUcontext context) { table_remove(context_keys, MAX_CONTEXTS, (uintptr_t)context); }
+
+struct device *context_device(CUcontext handle) {
+	const struct context *context = find(handle);
+	return context ? context->device : NULL;
 }
 
-bool context_lives(const struct context *context, uint64_t life) {
-	return context->life == life && life_of(context->handle) == life;
+// primary_lacks_mode also gives the flags that the driver has.
+static bool primary_lacks_mode(const struct device *device, unsigned *flags) {
+	int active = 0;
+	return real.cuDevicePrimaryCtxGetState(device->ordinal, flags, &active) == CUDA_SUCCESS && device_flags(device, *flags) != *flags;
 }
 
-void context_forget(CUcontext handle) {
-	struct context *context = handle ? find(handle) : NULL;
-	if (context) {
-		context->life = 0;
-		context->handle = NULL;
+static void primary_apply_mode_locked(const struct device *device) {
+	unsigned flags = 0;
+	if (!primary_lacks_mode(device, &flags)) return;
+	flags = device_flags(device, flags);
+	if (real.cuDevicePrimaryCtxSetFlags_v2(device->ordinal, flags) == CUDA_ERROR_NOT_SUPPORTED) real.cuDevicePrimaryCtxSetFlags(device->ordinal, flags);
+}
+
+// The lock is taken only when there is something to write, which is when the context starts.
+// Its other holders may be blocked in the driver, and a further retain must not wait for them.
+void primary_apply_mode(struct device *device) {
+	unsigned flags = 0;
+	if (!device || !primary_lacks_mode(device, &flags)) return;
+	pthread_rwlock_wrlock(&device->flags_lock);
+	primary_apply_mode_locked(device);
+	pthread_rwlock_unlock(&device->flags_lock);
+}
+
+// follow_mode gives the current context its device's new mode. If anybody is writing flags
+// just now, that is left to a later call.
+static void follow_mode(struct context *context, CUcontext handle, struct device *device) {
+	if (pthread_rwlock_trywrlock(&device->flags_lock) != 0) return;
+	enum mode mode = device->mode, old_mode = context->mode;
+	uint64_t flags = context->flags;
+	context->mode = mode;
+	bool flags_differ = mode != MODE_KEEP && !(mode_sleeps(mode) && mode_sleeps(old_mode));
+	if (flags_differ && context->origin == PRIMARY) primary_apply_mode_locked(device);
+	if (flags_differ && context->origin == OWN && (flags ^ tag_of(handle)) >> 32 == 0) real.cuCtxSetFlags(device_flags(device, (unsigned)flags));
+	device_used(device);
+	pthread_rwlock_unlock(&device->flags_lock);
+}
+
+// current_context returns the thread's context, or null, with its handle. Without a context
+// it asks no further, since tools such as compute-sanitizer report every call that fails.
+static struct context *current_context(CUcontext *handle) {
+	CUdevice ordinal = 0;
+	if (real.cuCtxGetCurrent(handle) != CUDA_SUCCESS || !*handle) return NULL;
+	struct context *context = find(*handle);
+	if (!context && real.cuCtxGetDevice(&ordinal) == CUDA_SUCCESS) context = note(*handle, device_of(ordinal), FOREIGN, 0);
+	return context;
+}
+
+struct device *current_device(void) {
+	CUcontext handle = NULL;
+	struct context *context = current_context(&handle);
+	struct device *device = context ? context->device : NULL;
+	if (device && context->mode != device->mode) follow_mode(context, handle, device);
+	thread_device = device;
+	return device;
+}
+
+struct device *last_current_device(void) { return thread_device; }
+
+CUresult context_set_flags(unsigned flags) {
+	CUcontext handle = NULL;
+	struct context *context = current_context(&handle);
+	struct device *device = context ? context->device : NULL;
+	if (!device) return real.cuCtxSetFlags(flags);
+	pthread_rwlock_rdlock(&device->flags_lock);
+	CUresult result = real.cuCtxSetFlags(device_flags(device, flags));
+	if (result == CUDA_SUCCESS) {
+		note(handle, device, context->origin, flags);
+		device_flags_written(device);
 	}
-}
-
-int marker_take(struct context *context) {
-	uint64_t taken = context->markers_taken;
-	while (~taken) {
-		int index = __builtin_ctzll(~taken);
-		if (atomic_compare_exchange_weak(&context->markers_taken, &taken, taken | 1ULL << index)) return index;
-	}
-	return -1;
-}
-
-void marker_give_back(struct context *context, int index) { context->markers_taken &= ~(1ULL << index); }
-
-void short_copy_begin(struct context *context) {
-	struct device *device = context->device;
-	pthread_mutex_lock(&device->lock);
-	if (context->short_copies++ == 0 && device_sleeps(device)) set_mode_locked(device, MODE_SPIN);
-	pthread_mutex_unlock(&device->lock);
-}
-
-void short_copy_end(struct context *context) {
-	struct device *device = context->device;
-	pthread_mutex_lock(&device->lock);
-	enum mode mode = device->mode == MODE_KEEP ? MODE_BLOCK : device->mode; // keep has come since the copy began
-	if (context->short_copies > 0 && --context->short_copies == 0) set_mode_locked(device, mode);
-	pthread_mutex_unlock(&device->lock);
+	pthread_rwlock_unlock(&device->flags_lock);
+	return result;
 }

@@ -1,51 +1,26 @@
-// What the shim keeps for each context: its device, and markers, the events that
-// it records behind the work that it waits for.
+// The contexts that the program uses: whose device each is, and which flags it has been given.
 #pragma once
 
-#include "backlog.h"
 #include "device.h"
 
-enum { MAX_MARKERS = 64 }; // the bits of markers_taken
+// These note a context that has got its flags. Those of the program's own contexts are kept
+// as it asked for them, because the driver does not read all of them back.
+void context_note_primary(CUcontext context, struct device *device);
+void context_note_own(CUcontext context, struct device *device, unsigned flags);
+void context_forget(CUcontext context);
 
-// struct context is never freed, so a pointer to one is always safe to read through.
-// The fields above the gap change only under the device's lock.
-struct context {
-	_Atomic(CUcontext) handle;
-	_Atomic(struct device *) device;
-	// life is the driver's ID plus one, or 0. A reset changes it, and leaves every event dangling.
-	_Atomic uint64_t life;
-	_Atomic(enum mode) mode; // the one that it was last given
-	_Atomic enum { EVENTS_NOT_MADE, EVENTS_MADE, EVENTS_FAILED } events;
-	unsigned short_copies; // under way, with the flag on spin
+// context_set_flags is cuCtxSetFlags, with the device's mode.
+CUresult context_set_flags(unsigned flags);
 
-	// has_blocking_streams says that work has gone to a stream that the legacy one orders.
-	_Atomic bool has_blocking_streams;
-	_Atomic uint64_t markers_taken;
-	CUevent markers[MAX_MARKERS];
-	struct backlogs backlogs;
-};
+// primary_apply_mode gives a primary context its device's mode, if it lacks that.
+void primary_apply_mode(struct device *device);
 
-// These return null if there is no such context, or the driver is too old to wait on.
-CUcontext current_context(void);
-CUcontext stream_context(CUstream stream);
+// context_device returns null for a context that has not been seen.
+struct device *context_device(CUcontext context);
 
-// context_of returns a context that has its device's mode, or null if anything fails.
-struct context *context_of(CUcontext handle);
+// current_device asks the driver for the thread's context, and returns its device, or null.
+// If the device's mode has changed since the context got its flags, it gets new ones.
+struct device *current_device(void);
 
-// context_sleeps reports whether the shim does the waiting in a context, which may be null.
-bool context_sleeps(const struct context *context);
-
-// context_lives reports whether the context still has the given life.
-bool context_lives(const struct context *context, uint64_t life);
-
-// context_forget is for a context that is about to be destroyed, and its events with it.
-void context_forget(CUcontext handle);
-
-// marker_take returns an index into markers, or -1 if all are taken.
-int marker_take(struct context *context);
-void marker_give_back(struct context *context, int index);
-
-// Between these two calls the current context, which must be this one, spins. Under
-// the blocking flag the driver sleeps even for a copy that is over in microseconds.
-void short_copy_begin(struct context *context);
-void short_copy_end(struct context *context);
+// last_current_device is what current_device last returned on this thread. It makes no driver call.
+struct device *last_current_device(void);

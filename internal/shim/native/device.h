@@ -1,31 +1,52 @@
-// Each GPU's mode. GPUs go by UUID, since ordinals differ between processes.
+// Each device's mode, and the driver's flags that stand for it.
 #pragma once
 
 #include <pthread.h>
-#include <stdatomic.h>
 
+#include "page.h"
 #include "settings.h"
 
 struct device {
-	// lock orders all changes to the flags of the device's contexts.
-	pthread_mutex_t lock;
-	_Atomic(enum mode) mode; // changes under lock
 	CUuuid uuid;
-	// has_hidden_flags says that the program has set some that cuCtxGetFlags does not
-	// show. Changing the mode of an active context would clear them.
-	_Atomic bool has_hidden_flags;
+	_Atomic CUdevice ordinal;  // -1 until the program has named it
+	_Atomic(enum mode) mode;   // the policy's, or a manager's later choice
+	_Atomic(enum mode) written; // the mode at the last write of flags, which stays in force under keep
+
+	// busy_waiters counts the threads that wait for work that fills this device.
+	_Atomic int busy_waiters;
+
+	// flags_lock is held shared while the program's own flags are written, and alone while the
+	// shim reads flags and writes them back, which would otherwise lose the program's.
+	pthread_rwlock_t flags_lock;
 };
 
-// device_of returns null if the driver does not know the device, or the table is full.
+// device_of returns null if the driver knows no such device, or has not been started.
 struct device *device_of(CUdevice ordinal);
 
-// device_sleeps reports whether the shim does the waiting for a device, which may be null.
-bool device_sleeps(const struct device *device);
+// device_latest returns the one that was used last, or null. It is the guess for a stream
+// or event of unknown origin on a thread that has no context.
+struct device *device_latest(void);
 
-// mode_flags returns the flags with their scheduling bits replaced by the mode's.
-unsigned mode_flags(enum mode mode, unsigned flags);
+// device_pause_mode is block or adaptive if the device's pauses sleep, spin if "cudactx set"
+// has stopped that, and keep if they are the real sched_yield, as for a null device.
+enum mode device_pause_mode(const struct device *device);
 
-// cudactx_set_mode is called by a manager before it writes the flags for a new mode.
+// device_flags returns what to give the driver in the place of the program's flags. Only the
+// scheduling bits differ.
+unsigned device_flags(const struct device *device, unsigned flags);
+
+// device_used notes that a context has started on the device, and shows that on the page.
+void device_used(struct device *device);
+
+// device_flags_written notes that the program has written flags. Under keep they are its own,
+// and end whatever mode was still in force.
+void device_flags_written(struct device *device);
+
+// device_flags_shown returns what to show the program of the flags that the driver has.
+unsigned device_flags_shown(const struct device *device, unsigned flags);
+
+// cudactx_set_mode is how a manager changes a device's mode. It makes no driver call: the
+// manager writes the primary context's flags, and other contexts follow when they are next used.
 EXPORT CUresult cudactx_set_mode(const CUuuid *uuid, enum mode mode);
 
 void devices_after_fork(void);

@@ -4,32 +4,31 @@
 // the system loader finds whatever is not wrapped. The CUDA runtime asks the resolver instead.
 #include "driver.h"
 
-#include <dlfcn.h>
 #include <pthread.h>
 
+#include "counters.h"
 #include "device.h"
-#include "prediction.h"
+#include "library.h"
+#include "pause.h"
 #include "report.h"
-#include "settings.h"
 
 struct driver real;
 
-// Only the forking thread lives on in the child, so a lock may have lost its holder.
-static void after_fork(void) {
-	devices_after_fork();
-	predictions_after_fork();
-	report_after_fork();
+static CUresult missing_call(void) { return CUDA_ERROR_NOT_SUPPORTED; }
+
+static void *find_call(const struct library *driver, const char *name) {
+	void *function = library_function(driver, name);
+	return function ? function : (void *)missing_call;
 }
 
 // This makes no driver call: programs choose their devices and fork after loading it.
 __attribute__((constructor)) static void load(void) {
-	void *library = dlopen(settings.driver_path, RTLD_NOW | RTLD_NOLOAD);
-#define LOOK_UP(name, parameters) real.name = (__typeof__(real.name))dlsym(library, #name);
-	ALL_CALLS(LOOK_UP)
-	(void)dlerror(); // a missing symbol is not the program's error
-#define AND_PRESENT(name, parameters) &&real.name
-	real.has_needed_calls = real.cuEventRecord && real.cuEventSynchronize NEEDED_CALLS(AND_PRESENT);
-	pthread_atfork(NULL, NULL, after_fork);
+	struct library driver = library_loaded_as(settings.driver_path);
+#define FIND(name, parameters) real.name = (__typeof__(real.name))find_call(&driver, #name);
+	ALL_CALLS(FIND)
+	if (!settings.flag_only) real.redirected = library_redirect(&driver, "sched_yield", (void *)pause_between_looks);
+	pthread_atfork(NULL, NULL, devices_after_fork);
+	pthread_atfork(NULL, NULL, counters_after_fork);
 	report_at_load();
 }
 
@@ -40,7 +39,7 @@ static CUresult wrap(CUresult result, void **function) {
 	const struct {
 		void *original, *wrapper;
 	} pairs[] = {WRAPPED_CALLS(PAIR)};
-	for (size_t i = 0; result == CUDA_SUCCESS && function && *function && i < sizeof pairs / sizeof *pairs; i++) {
+	for (size_t i = 0; result == CUDA_SUCCESS && function && i < sizeof pairs / sizeof *pairs; i++) {
 		if (*function == pairs[i].original) {
 			*function = pairs[i].wrapper;
 			break;

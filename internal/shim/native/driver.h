@@ -12,12 +12,13 @@
 #define DECLARE_WRAPPER(name, parameters) EXPORT CUresult name parameters;
 WRAPPED_CALLS(DECLARE_WRAPPER)
 
-// struct driver is the real driver's functions, which are set once, at load. One that it
-// lacks is null. Its wrapper cannot be reached: Go hides the symbol in our copy.
+// struct driver is the real driver, as it was found when the shim was loaded. A call that it
+// lacks gives CUDA_ERROR_NOT_SUPPORTED. Go hides the wrappers of such calls in our copy, but
+// the driver may have been replaced since.
 #define DECLARE_FIELD(name, parameters) CUresult(*name) parameters;
 struct driver {
 	ALL_CALLS(DECLARE_FIELD)
-	bool has_needed_calls;
+	bool redirected; // it calls the pause in the place of sched_yield
 };
 extern struct driver real;
 

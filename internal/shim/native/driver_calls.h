@@ -2,30 +2,13 @@
 // applies X to a name and its parameters.
 #pragma once
 
-// Calls that the shim needs for waiting. A driver that lacks one, as those before
-// CUDA 12 do, gets the mode's flag and nothing more.
-#define NEEDED_CALLS(X) \
+// Calls that the shim makes but does not wrap. They only read, and never block.
+#define READ_CALLS(X) \
 	X(cuCtxGetCurrent, (CUcontext *)) \
 	X(cuCtxGetDevice, (CUdevice *)) \
-	X(cuCtxGetId, (CUcontext, unsigned long long *)) \
-	X(cuCtxPushCurrent_v2, (CUcontext)) \
-	X(cuCtxPopCurrent_v2, (CUcontext *)) \
-	X(cuEventCreate, (CUevent *, unsigned)) \
-	X(cuEventQuery, (CUevent)) \
-	X(cuPointerGetAttributes, (unsigned, CUpointer_attribute *, void **, CUdeviceptr)) \
-	X(cuStreamGetCtx, (CUstream, CUcontext *)) \
-	X(cuStreamGetFlags, (CUstream, unsigned *)) \
-	X(cuStreamIsCapturing, (CUstream, CUstreamCaptureStatus *)) \
-	X(cuStreamQuery, (CUstream)) \
-	X(cuThreadExchangeStreamCaptureMode, (CUstreamCaptureMode *))
-
-// Calls that it makes if the driver has them.
-#define OPTIONAL_CALLS(X) \
-	X(cuCtxRecordEvent, (CUcontext, CUevent)) \
 	X(cuDeviceGetCount, (int *)) \
 	X(cuDeviceGetUuid, (CUuuid *, CUdevice)) \
-	X(cuDeviceGetUuid_v2, (CUuuid *, CUdevice)) \
-	X(cuDevicePrimaryCtxGetState, (CUdevice, unsigned *, int *))
+	X(cuDeviceGetUuid_v2, (CUuuid *, CUdevice))
 
 // A call and its twin, in which the null stream is the per-thread stream.
 #define PTSZ(X, name, parameters) X(name, parameters) X(name##_ptsz, parameters)
@@ -38,23 +21,27 @@
 	X(cuGetProcAddress, (const char *, void **, int, uint64_t)) \
 	X(cuGetProcAddress_v2, (const char *, void **, int, uint64_t, CUdriverProcAddressQueryResult *)) \
 	X(cuDevicePrimaryCtxRetain, (CUcontext *, CUdevice)) \
+	X(cuDevicePrimaryCtxGetState, (CUdevice, unsigned *, int *)) \
 	X(cuDevicePrimaryCtxSetFlags, (CUdevice, unsigned)) \
 	X(cuDevicePrimaryCtxSetFlags_v2, (CUdevice, unsigned)) \
 	X(cuCtxCreate_v2, (CUcontext *, unsigned, CUdevice)) \
 	X(cuCtxCreate_v3, (CUcontext *, CUexecAffinityParam *, int, unsigned, CUdevice)) \
 	X(cuCtxCreate_v4, (CUcontext *, CUctxCreateParams *, unsigned, CUdevice)) \
+	X(cuGreenCtxCreate, (CUgreenCtx *, CUdevResourceDesc, CUdevice, unsigned)) \
 	X(cuCtxDestroy_v2, (CUcontext)) \
 	X(cuCtxGetFlags, (unsigned *)) \
 	X(cuCtxSetFlags, (unsigned)) \
+	X(cuCtxSetCurrent, (CUcontext)) \
+	X(cuCtxPushCurrent_v2, (CUcontext)) \
+	X(cuCtxPopCurrent_v2, (CUcontext *)) \
+	X(cuStreamCreate, (CUstream *, unsigned)) \
+	X(cuStreamCreateWithPriority, (CUstream *, unsigned, int)) \
 	X(cuCtxSynchronize, (void)) \
 	X(cuCtxSynchronize_v2, (CUcontext)) \
 	X(cuEventSynchronize, (CUevent)) \
+	X(cuEventQuery, (CUevent)) \
 	PTSZ(X, cuStreamSynchronize, (CUstream)) \
-	PTSZ(X, cuStreamBeginCapture, (CUstream)) \
-	PTSZ(X, cuStreamBeginCapture_v2, (CUstream, CUstreamCaptureMode)) \
-	PTSZ(X, cuStreamBeginCaptureToGraph, \
-	     (CUstream, CUgraph, const CUgraphNode *, const CUgraphEdgeData *, size_t, CUstreamCaptureMode)) \
-	PTSZ(X, cuStreamEndCapture, (CUstream, CUgraph *)) \
+	PTSZ(X, cuStreamQuery, (CUstream)) \
 	PTSZ(X, cuEventRecord, (CUevent, CUstream)) \
 	PTSZ(X, cuEventRecordWithFlags, (CUevent, CUstream, unsigned)) \
 	PTSZ(X, cuLaunchKernel, (CUfunction, GRID_AND_BLOCK, unsigned, CUstream, void **, void **)) \
@@ -76,4 +63,4 @@
 	PTSZ(X, cuMemcpy2DAsync_v2, (const CUDA_MEMCPY2D *, CUstream)) \
 	PTSZ(X, cuMemcpy3DAsync_v2, (const CUDA_MEMCPY3D *, CUstream))
 
-#define ALL_CALLS(X) NEEDED_CALLS(X) OPTIONAL_CALLS(X) WRAPPED_CALLS(X)
+#define ALL_CALLS(X) READ_CALLS(X) WRAPPED_CALLS(X)

@@ -1,73 +1,73 @@
-// The calls through which a context gets its flags. Each gives it the device's
-// mode, over the program's own choice, and keeps the other bits.
+// The calls through which a context gets its flags, or shows them. Each gives it the
+// device's mode, over the program's own choice, and keeps the other bits.
 #include "context.h"
-#include "report.h"
 
-// chosen returns the flags to use in place of those that the program asked for.
-static unsigned chosen(CUdevice ordinal, unsigned flags) {
-	struct device *device = device_of(ordinal);
-	unsigned bits = flags & CU_CTX_SCHED_MASK;
-	if (!device || (bits & (bits - 1))) return flags; // two modes at once are the driver's to refuse
-	report_use();
-	if (flags & (CU_CTX_COREDUMP_ENABLE | CU_CTX_USER_COREDUMP_ENABLE)) device->has_hidden_flags = true;
-	return mode_flags(device->mode, flags);
+// started follows a call that may have started a context, and returns its result.
+static CUresult started(CUresult result, struct device *device) {
+	if (result == CUDA_SUCCESS && device) device_used(device);
+	return result;
 }
 
 // The driver forgets the flags on a reset and on the last release, and a retain follows both.
 CUresult cuDevicePrimaryCtxRetain(CUcontext *context, CUdevice ordinal) {
 	struct device *device = device_of(ordinal);
-	CUresult (*set_flags)(CUdevice, unsigned) =
-		real.cuDevicePrimaryCtxSetFlags_v2 ? real.cuDevicePrimaryCtxSetFlags_v2 : real.cuDevicePrimaryCtxSetFlags;
-	if (device && set_flags && real.cuDevicePrimaryCtxGetState) {
-		unsigned flags = 0;
-		int active = 0;
-		pthread_mutex_lock(&device->lock);
-		if (real.cuDevicePrimaryCtxGetState(ordinal, &flags, &active) == CUDA_SUCCESS && chosen(ordinal, flags) != flags) {
-			set_flags(ordinal, chosen(ordinal, flags));
-		}
-		pthread_mutex_unlock(&device->lock);
-	}
-	return real.cuDevicePrimaryCtxRetain(context, ordinal);
+	primary_apply_mode(device);
+	CUresult result = real.cuDevicePrimaryCtxRetain(context, ordinal);
+	if (result == CUDA_SUCCESS) context_note_primary(*context, device);
+	return started(result, device);
 }
 
-CUresult cuDevicePrimaryCtxSetFlags(CUdevice ordinal, unsigned flags) {
-	return real.cuDevicePrimaryCtxSetFlags(ordinal, chosen(ordinal, flags));
+// A green context retains the primary one inside the driver, and has its flags.
+CUresult cuGreenCtxCreate(CUgreenCtx *context, CUdevResourceDesc resources, CUdevice ordinal, unsigned flags) {
+	struct device *device = device_of(ordinal);
+	primary_apply_mode(device);
+	return started(real.cuGreenCtxCreate(context, resources, ordinal, flags), device);
 }
 
-CUresult cuDevicePrimaryCtxSetFlags_v2(CUdevice ordinal, unsigned flags) {
-	return real.cuDevicePrimaryCtxSetFlags_v2(ordinal, chosen(ordinal, flags));
-}
-
-CUresult cuCtxCreate_v2(CUcontext *context, unsigned flags, CUdevice ordinal) {
-	return real.cuCtxCreate_v2(context, chosen(ordinal, flags), ordinal);
-}
-
-CUresult cuCtxCreate_v3(CUcontext *context, CUexecAffinityParam *affinity, int count, unsigned flags, CUdevice ordinal) {
-	return real.cuCtxCreate_v3(context, affinity, count, chosen(ordinal, flags), ordinal);
-}
-
-CUresult cuCtxCreate_v4(CUcontext *context, CUctxCreateParams *parameters, unsigned flags, CUdevice ordinal) {
-	return real.cuCtxCreate_v4(context, parameters, chosen(ordinal, flags), ordinal);
-}
-
-CUresult cuCtxSetFlags(unsigned flags) {
-	CUdevice ordinal = 0;
-	bool known = real.cuCtxGetDevice && real.cuCtxGetDevice(&ordinal) == CUDA_SUCCESS;
-	return real.cuCtxSetFlags(known ? chosen(ordinal, flags) : flags);
-}
-
-// The flag that is set for the length of a short copy is nobody else's business.
-CUresult cuCtxGetFlags(unsigned *flags) {
-	struct context *context = context_of(current_context());
-	if (!context) return real.cuCtxGetFlags(flags);
-	pthread_mutex_lock(&context->device->lock);
-	CUresult result = real.cuCtxGetFlags(flags);
-	if (result == CUDA_SUCCESS && context->short_copies > 0) *flags = mode_flags(context->device->mode, *flags);
-	pthread_mutex_unlock(&context->device->lock);
+static CUresult set_primary_flags(CUresult (*original)(CUdevice, unsigned), CUdevice ordinal, unsigned flags) {
+	struct device *device = device_of(ordinal);
+	if (!device) return original(ordinal, flags);
+	pthread_rwlock_rdlock(&device->flags_lock);
+	CUresult result = original(ordinal, device_flags(device, flags));
+	if (result == CUDA_SUCCESS) device_flags_written(device);
+	pthread_rwlock_unlock(&device->flags_lock);
 	return result;
 }
 
-CUresult cuCtxDestroy_v2(CUcontext context) {
-	context_forget(context);
-	return real.cuCtxDestroy_v2(context);
+CUresult cuDevicePrimaryCtxSetFlags(CUdevice ordinal, unsigned flags) { return set_primary_flags(real.cuDevicePrimaryCtxSetFlags, ordinal, flags); }
+
+CUresult cuDevicePrimaryCtxSetFlags_v2(CUdevice ordinal, unsigned flags) { return set_primary_flags(real.cuDevicePrimaryCtxSetFlags_v2, ordinal, flags); }
+
+CUresult cuCtxSetFlags(unsigned flags) { return context_set_flags(flags); }
+
+// created follows a call that makes a context of the program's own, and makes it current.
+static CUresult created(CUresult result, const CUcontext *context, CUdevice ordinal, unsigned flags) {
+	if (result != CUDA_SUCCESS) return result;
+	context_note_own(*context, device_of(ordinal), flags);
+	return started(result, current_device());
+}
+
+CUresult cuCtxCreate_v2(CUcontext *context, unsigned flags, CUdevice ordinal) {
+	return created(real.cuCtxCreate_v2(context, device_flags(device_of(ordinal), flags), ordinal), context, ordinal, flags);
+}
+
+CUresult cuCtxCreate_v3(CUcontext *context, CUexecAffinityParam *affinity, int count, unsigned flags, CUdevice ordinal) {
+	return created(real.cuCtxCreate_v3(context, affinity, count, device_flags(device_of(ordinal), flags), ordinal), context, ordinal, flags);
+}
+
+CUresult cuCtxCreate_v4(CUcontext *context, CUctxCreateParams *parameters, unsigned flags, CUdevice ordinal) {
+	return created(real.cuCtxCreate_v4(context, parameters, device_flags(device_of(ordinal), flags), ordinal), context, ordinal, flags);
+}
+
+CUresult cuDevicePrimaryCtxGetState(CUdevice ordinal, unsigned *flags, int *active) {
+	CUresult result = real.cuDevicePrimaryCtxGetState(ordinal, flags, active);
+	if (result == CUDA_SUCCESS && flags) *flags = device_flags_shown(device_of(ordinal), *flags);
+	return result;
+}
+
+CUresult cuCtxGetFlags(unsigned *flags) {
+	const struct device *device = current_device();
+	CUresult result = real.cuCtxGetFlags(flags);
+	if (result == CUDA_SUCCESS && flags) *flags = device_flags_shown(device, *flags);
+	return result;
 }

@@ -2,35 +2,28 @@
 // event was recorded behind. All of it is hints: none takes a lock, and any may be lost.
 #pragma once
 
-#include "context.h"
+#include "device.h"
 #include "prediction.h"
 
-// before_launch comes before anything is queued on a stream, and may sleep if its queue
-// is nearly full. what tells one launch from another. Streams are EXPLICIT, here and below.
-void before_launch(CUstream stream, uint64_t what);
-
-// before_record never sleeps: waits with deadlines, such as the Go library's, record events.
-void before_record(CUevent event, CUstream stream);
-
-// These return the work for a wait that begins now, and start the next work afresh.
-struct work take_stream_work(CUstream stream, const struct context *context);
-struct work take_context_work(const struct context *context);
-
-// struct recording is the latest one of an event.
-struct recording {
-	struct work work;
-	struct context *context; // or null, if the shim did not see it
+// struct source is where the work that a call waits for comes from.
+struct source {
+	enum { UNKNOWN_SOURCE, STREAM_SOURCE, EVENT_SOURCE, DEVICE_SOURCE } type;
+	table_key key;
+	struct device *device; // or null
 };
-struct recording take_recording(CUevent event);
 
-// recorded_since reports whether the event has been recorded again.
-bool recorded_since(CUevent event, struct recording recording);
+struct source stream_source(CUstream stream); // which is EXPLICIT
+struct source event_source(CUevent event);
+struct source context_source(CUcontext context); // null is the current one
 
-// A stream is shared once a thread has fed it while another waited for it.
-void note_shared(CUstream stream);
-bool is_shared(CUstream stream);
+// note_new_stream gives a stream the current device.
+void note_new_stream(CUstream stream);
 
-// Between these two calls, launches on all streams are counted. The second takes what
-// the first returned, and reports whether there were any.
-uint64_t watch_launches(void);
-bool launched_since(uint64_t watch);
+// note_launch comes before anything is queued on a stream. what tells one launch from another.
+// blocks is a kernel's grid, and 0 for anything else.
+void note_launch(struct source stream, uint64_t what, uint64_t blocks);
+
+void note_record(CUevent event, struct source stream);
+
+// take_work returns the work for a wait that began at the given time, and starts the next work afresh.
+struct work take_work(struct source source, nanoseconds began);

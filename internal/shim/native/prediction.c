@@ -1,35 +1,40 @@
 #include "prediction.h"
 
-#include <pthread.h>
-
 enum { MAX_KEYS = 512 }; // at 2 KiB each
 
-// Places are apart from kinds, so that launches that never repeat do not push them out.
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; // guards both
+// Sources are apart from kinds, so that launches that never repeat do not push them out.
 static struct table {
 	_Atomic table_key keys[MAX_KEYS];
-	struct histories {
+	struct past {
+		_Atomic bool in_use; // guards the rest; acquire and release order hand that from thread to thread
+		table_key key;       // whose waits these are, which is an old one if the entry has just been given to another
 		struct history since_began, since_queued;
 	} values[MAX_KEYS];
-} kinds, places;
+} kinds, sources;
 
-static struct histories *find_locked(struct table *table, table_key key) {
-	int index = table_find(table->keys, MAX_KEYS, key);
-	return index >= 0 ? &table->values[index] : NULL;
+// use_past returns the past waits at an index, or null if there is none or they are in use.
+static struct past *use_past(struct table *table, int index, table_key key) {
+	if (index < 0) return NULL;
+	struct past *past = &table->values[index];
+	if (atomic_exchange_explicit(&past->in_use, true, memory_order_acquire)) return NULL;
+	if (past->key != key) past->since_began.count = past->since_queued.count = 0;
+	past->key = key;
+	return past;
 }
+
+static void stop_using(struct past *past) { atomic_store_explicit(&past->in_use, false, memory_order_release); }
 
 static nanoseconds width(struct window window) { return window.to - window.from; }
 
 struct prediction predict(struct work work, nanoseconds now) {
 	struct prediction began = {.origin = work.began_at}, queued = {.origin = work.queued_at};
-	pthread_mutex_lock(&lock);
-	const struct histories *past = find_locked(&kinds, work.kind);
-	if (!past) past = find_locked(&places, work.place);
+	struct past *past = use_past(&kinds, table_find(kinds.keys, MAX_KEYS, work.kind), work.kind);
+	if (!past) past = use_past(&sources, table_find(sources.keys, MAX_KEYS, work.source), work.source);
 	if (past) {
 		began.window = history_expect(&past->since_began);
 		queued.window = history_expect(&past->since_queued);
+		stop_using(past);
 	}
-	pthread_mutex_unlock(&lock);
 	bool overdue = now - began.origin > began.window.to;
 	return !overdue && width(began.window) < width(queued.window) ? began : queued;
 }
@@ -38,21 +43,16 @@ static struct span since(nanoseconds origin, struct span span) {
 	return (struct span){max(span.busy - origin, 0), max(span.done - origin, 1)};
 }
 
-static void learn_locked(struct table *table, table_key key, struct work work, struct span span) {
-	struct histories *past = find_locked(table, key);
-	if (!past) {
-		past = &table->values[table_add(table->keys, MAX_KEYS, key)];
-		past->since_began.count = past->since_queued.count = 0;
-	}
+static void learn_in(struct table *table, table_key key, struct work work, struct span span) {
+	int index = table_find(table->keys, MAX_KEYS, key);
+	struct past *past = use_past(table, index >= 0 ? index : table_add(table->keys, MAX_KEYS, key), key);
+	if (!past) return;
 	history_observe(&past->since_began, since(work.began_at, span));
 	history_observe(&past->since_queued, since(work.queued_at, span));
+	stop_using(past);
 }
 
 void learn(struct work work, struct span span) {
-	pthread_mutex_lock(&lock);
-	if (!find_locked(&kinds, work.kind)) learn_locked(&places, work.place, work, span);
-	learn_locked(&kinds, work.kind, work, span);
-	pthread_mutex_unlock(&lock);
+	if (table_find(kinds.keys, MAX_KEYS, work.kind) < 0) learn_in(&sources, work.source, work, span);
+	learn_in(&kinds, work.kind, work, span);
 }
-
-void predictions_after_fork(void) { pthread_mutex_init(&lock, NULL); }

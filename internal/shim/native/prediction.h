@@ -6,11 +6,12 @@
 
 // struct work is what was launched since the last wait.
 struct work {
-	table_key kind;  // a hash of the launches
-	table_key place; // its stream or context, whose last waits stand in for a new kind's
+	table_key kind;   // a hash of the launches
+	table_key source; // its stream or device, whose last waits stand in for a new kind's
 	// Work that keeps the GPU busy ends a steady time after it began. When the host is the
 	// slower side, it ends a steady time after it was all queued. Both are learnt.
 	nanoseconds began_at, queued_at;
+	bool fills_gpu; // most of its kernels have a block for each multiprocessor
 };
 
 struct prediction {
@@ -18,9 +19,6 @@ struct prediction {
 	struct window window;
 };
 
+// These two never wait: while another thread uses the same past waits, they do without.
 struct prediction predict(struct work work, nanoseconds now);
-
-// learn takes a span on the clock.
-void learn(struct work work, struct span span);
-
-void predictions_after_fork(void);
+void learn(struct work work, struct span span); // the span is on the clock

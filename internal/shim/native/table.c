@@ -1,13 +1,13 @@
 #include "table.h"
 
-// A key is in one of this many neighbouring places, which fill a cache line.
-enum { WAYS = 8 };
+// A key is in one entry of its bucket, which fills a cache line.
+enum { BUCKET_SIZE = 8 };
 
-static size_t first_place(size_t count, table_key key) { return mix(0, key) & (count - WAYS); }
+static size_t bucket_of(size_t count, table_key key) { return mix(0, key) & (count - BUCKET_SIZE); }
 
 int table_find(const _Atomic table_key *keys, size_t count, table_key key) {
-	size_t first = first_place(count, key);
-	for (size_t i = first; i < first + WAYS; i++) {
+	size_t first = bucket_of(count, key);
+	for (size_t i = first; i < first + BUCKET_SIZE; i++) {
 		if (LOAD(keys[i]) == key) return (int)i;
 	}
 	return -1;
@@ -15,11 +15,16 @@ int table_find(const _Atomic table_key *keys, size_t count, table_key key) {
 
 int table_add(_Atomic table_key *keys, size_t count, table_key key) {
 	static _Atomic uint64_t additions;
-	size_t first = first_place(count, key);
-	size_t place = first + (mix(++additions, key) / count % WAYS); // at random, which needs no bookkeeping
-	for (size_t i = first; i < first + WAYS; i++) {
-		if (LOAD(keys[i]) == 0) place = i;
+	size_t first = bucket_of(count, key);
+	size_t entry = first + (mix(++additions, key) / count % BUCKET_SIZE); // at random, which needs no bookkeeping
+	for (size_t i = first; i < first + BUCKET_SIZE; i++) {
+		if (LOAD(keys[i]) == 0) entry = i;
 	}
-	STORE(keys[place], key);
-	return (int)place;
+	STORE(keys[entry], key);
+	return (int)entry;
+}
+
+void table_remove(_Atomic table_key *keys, size_t count, table_key key) {
+	int index = table_find(keys, count, key);
+	if (index >= 0) STORE(keys[index], 0);
 }

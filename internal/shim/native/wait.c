@@ -1,117 +1,75 @@
 #include "wait.h"
 
-#include "capture.h"
-#include "launches.h"
-#include "sleep.h"
+#include "counters.h"
 
-// struct work_query asks about an event, or about a stream while it has no event.
-struct work_query {
-	struct query query;
-	struct wait *wait;
-	uint64_t life;
-	CUevent event;
-	CUstream stream;
-	const struct recording *recording; // if the event is the program's
-};
+// Even a copy of four bytes pauses, for a few microseconds. Such waits end before the schedule
+// begins, so they touch nothing that other threads use.
+#define FIRST_POLL (5 * MICROSECOND)
 
-static enum progress ask(const struct query *query) {
-	const struct work_query *q = (const struct work_query *)query;
-	if (q->recording && recorded_since(q->event, *q->recording)) return WORK_UNKNOWN; // that could go on for ever
-	if (q->wait->marker_index < 0 && any_capture()) return WORK_UNKNOWN;              // which may have taken what we ask about
-	if (!context_lives(q->wait->context, q->life)) return WORK_UNKNOWN;
-	CUresult result = q->event ? real.cuEventQuery(q->event) : real.cuStreamQuery(q->stream);
-	if (result == CUDA_ERROR_NOT_READY) return WORK_RUNS;
-	return result == CUDA_SUCCESS ? WORK_FINISHED : WORK_UNKNOWN;
+// With this many other threads waiting for work that fills the GPU, it does not stand idle
+// while one wakes late, so polling would gain nothing.
+enum { MIN_OTHER_WAITERS = 2 };
+
+// Polling is counted this often, so that a long wait shows before it ends.
+#define COUNT_INTERVAL MILLISECOND
+
+// When the thread's last wait ended, and the last one that slept.
+static _Thread_local nanoseconds last_end, awake_since;
+
+struct wait wait_begin(enum wait_kind kind, struct source source, nanoseconds now) {
+	return (struct wait){.state = POLLING, .kind = kind, .source = source, .began = now, .looked_at = now, .counted_to = now};
 }
 
-static CUevent take_marker(struct wait *wait) {
-	wait->marker_index = marker_take(wait->context);
-	return wait->marker_index >= 0 ? wait->context->markers[wait->marker_index] : NULL;
+bool wait_needs_schedule(const struct wait *wait, nanoseconds now) { return wait->state == POLLING && now - wait->began >= FIRST_POLL; }
+
+void wait_make_schedule(struct wait *wait, nanoseconds now) {
+	wait->state = SCHEDULED;
+	wait->work = take_work(wait->source, wait->began);
+	if (wait->work.fills_gpu) wait->source.device->busy_waiters++;
+	struct prediction prediction = {.origin = wait->began};
+	if (wait->source.type != UNKNOWN_SOURCE) prediction = predict(wait->work, now);
+	wait->origin = prediction.origin;
+	wait->schedule = (struct schedule){
+		.window = prediction.window,
+		.round_began = max(wait->work.began_at, last_end) - wait->origin,
+		.awake_since = awake_since - wait->origin,
+		.began = wait->looked_at - wait->origin,
+	};
 }
 
-// A marker keeps later work out of the wait, but takes the GPU a few microseconds. So a
-// stream gets one only before the first sleep, and the shortest work none.
-static bool mark_stream(struct query *query) {
-	struct work_query *q = (struct work_query *)query;
-	query->before_sleep = NULL;
-	q->event = take_marker(q->wait);
-	return q->event && real.cuEventRecord(q->event, q->stream) == CUDA_SUCCESS;
+struct step wait_next(struct wait *wait, enum mode mode, nanoseconds now) {
+	if (wait->state != SCHEDULED) return (struct step){0};
+	bool others_keep_it_busy = wait->work.fills_gpu && LOAD(wait->source.device->busy_waiters) > MIN_OTHER_WAITERS;
+	wait->schedule.may_poll = mode == MODE_ADAPTIVE && !others_keep_it_busy;
+	wait->schedule.busy = wait->looked_at - wait->origin;
+	return schedule_next(&wait->schedule, now - wait->origin);
 }
 
-// sleep_for sets the wait's finished.
-static void sleep_for(struct work_query query, struct work work, enum wait_kind kind) {
-	const struct context *context = query.wait->context;
-	nanoseconds began = clock_now();
-	struct prediction prediction = predict(work, began);
-	struct schedule schedule = {.may_poll = context->device->mode == MODE_ADAPTIVE, .window = prediction.window};
-	query.query = (struct query){ask, query.event ? NULL : mark_stream};
-	query.life = context->life;
-	struct sleep_result result = sleep_while_running(&query.query, schedule, prediction.origin);
-	if (result.finished && result.span.busy) learn(work, result.span);
-	report_wait(kind, result.span.done - began, result.asleep);
-	query.wait->finished = result.finished;
+static void count_polling(struct wait *wait, nanoseconds now) {
+	COUNT(polling[wait->kind], now - wait->counted_to);
+	wait->counted_to = now;
 }
 
-// sleep_if_running takes the answer to a first query, which spares finished work a prediction.
-static void sleep_if_running(CUresult state, struct work_query query, struct work work, enum wait_kind kind) {
-	query.wait->finished = state == CUDA_SUCCESS;
-	if (state == CUDA_SUCCESS) report_wait(kind, 0, 0);
-	if (state == CUDA_ERROR_NOT_READY) sleep_for(query, work, kind);
+void wait_step(struct wait *wait, struct step step, nanoseconds now) {
+	if (step.sleep > 0 || now - wait->counted_to >= COUNT_INTERVAL) count_polling(wait, now);
+	wait->busy_at = wait->looked_at;
+	wait->looked_at = now;
+	if (step.sleep <= 0) return;
+	bool whole = clock_sleep(step.sleep);
+	wait->looked_at = wait->counted_to = clock_now();
+	wait->slept = true;
+	COUNT(asleep[wait->kind], wait->looked_at - now);
+	if (whole && step.gap > 0) lateness_observe(step, wait->looked_at - now - step.sleep);
 }
 
-static const struct wait no_wait = {.marker_index = -1};
-
-static struct wait begin(struct context *context) {
-	return (struct wait){.context = context, .marker_index = -1, .capture_mode = relax_capture_mode()};
-}
-
-struct wait wait_for_stream(CUstream stream, enum wait_kind kind) {
-	struct context *context = context_of(stream_context(stream));
-	if (!context_sleeps(context) || may_be_capturing(stream)) return no_wait;
-	// A marker there would hold the blocking streams' later work behind their earlier work, as only a copy should.
-	if (stream == CU_STREAM_LEGACY && kind != WAIT_COPY && context->has_blocking_streams) return no_wait;
-	// A copy that comes late loses its place to what other threads queue meanwhile.
-	if (kind == WAIT_COPY && is_shared(stream)) return no_wait;
-	struct wait wait = begin(context);
-	struct work work = take_stream_work(stream, context);
-	sleep_if_running(real.cuStreamQuery(stream), (struct work_query){.wait = &wait, .stream = stream}, work, kind);
-	if (wait.finished && wait.marker_index >= 0) {
-		wait.overtaken = may_be_capturing(stream) || real.cuStreamQuery(stream) == CUDA_ERROR_NOT_READY;
-		if (wait.overtaken) note_shared(stream);
+void wait_end(struct wait *wait, nanoseconds now) {
+	if (wait->state == NOT_WAITING) return;
+	count_polling(wait, now);
+	if (wait->state == SCHEDULED) {
+		if (wait->work.fills_gpu) wait->source.device->busy_waiters--;
+		if (wait->source.type != UNKNOWN_SOURCE) learn(wait->work, (struct span){wait->busy_at, now});
 	}
-	return wait;
-}
-
-struct wait wait_for_context(CUcontext handle) {
-	struct context *context = context_of(handle);
-	if (!context_sleeps(context) || !real.cuCtxRecordEvent || any_capture()) return no_wait;
-	struct wait wait = begin(context);
-	CUevent marker = take_marker(&wait);
-	uint64_t watch = watch_launches();
-	if (marker && real.cuCtxRecordEvent(handle, marker) == CUDA_SUCCESS) {
-		sleep_for((struct work_query){.wait = &wait, .event = marker}, take_context_work(context), WAIT_CONTEXT);
-	}
-	wait.overtaken = (launched_since(watch) || any_capture()) && wait.finished;
-	return wait;
-}
-
-// The driver does not say which context an event is of. For one that we did not see
-// recorded, the current context is the best guess.
-struct wait wait_for_event(CUevent event) {
-	if (!event || any_capture()) return no_wait;
-	struct recording recording = take_recording(event);
-	struct context *context = recording.context ? recording.context : context_of(current_context());
-	if (!context || !device_sleeps(context->device)) return no_wait;
-	struct wait wait = begin(context);
-	struct work_query query = {.wait = &wait, .event = event, .recording = &recording};
-	sleep_if_running(real.cuEventQuery(event), query, recording.work, WAIT_EVENT);
-	return wait;
-}
-
-CUresult wait_for_marker(struct wait wait) { return real.cuEventSynchronize(wait.context->markers[wait.marker_index]); }
-
-CUresult wait_end(struct wait wait, CUresult result) {
-	if (wait.marker_index >= 0) marker_give_back(wait.context, wait.marker_index);
-	if (wait.context) restore_capture_mode(wait.capture_mode);
-	return result;
+	last_end = now;
+	if (wait->slept) awake_since = now;
+	wait->state = NOT_WAITING;
 }

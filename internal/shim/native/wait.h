@@ -1,30 +1,39 @@
-// Waiting ahead of the driver. A wrapper begins a wait, which returns once the work has
-// finished, makes the original call, which then has nothing to wait for, and ends the wait.
-// If anything fails, a wait returns early, and the original call sleeps by the driver's flag.
+// One wait of a thread, from the driver's first pause in it to its end: its prediction, its
+// sleeps and its counts.
 #pragma once
 
-#include "context.h"
-#include "report.h"
+#include "launches.h"
+#include "schedule.h"
 
 struct wait {
-	struct context *context; // null if the shim keeps out of this call
-	int marker_index;        // or -1
-	CUstreamCaptureMode capture_mode;
-	// finished says that the work in front of the marker has finished, or that there was none.
-	bool finished;
-	// overtaken says that, meanwhile, another thread has queued more or begun a capture.
-	// The original call would now wait for the one, or invalidate the other.
-	bool overtaken;
+	// NOT_WAITING becomes POLLING at wait_begin. That becomes SCHEDULED at wait_make_schedule, which
+	// takes the work from the source, and which short waits and full queues never reach.
+	// Either becomes NOT_WAITING at wait_end.
+	enum { NOT_WAITING, POLLING, SCHEDULED } state;
+	enum wait_kind kind;
+	struct source source;
+	nanoseconds began;      // the first pause
+	nanoseconds looked_at;  // when the latest pause returned, and the driver looked again
+	nanoseconds busy_at;    // the look before that, which found the work unfinished
+	nanoseconds counted_to; // how far its time is in the counters
+	bool slept;
+
+	struct work work;
+	nanoseconds origin; // from which the schedule's times count
+	struct schedule schedule;
 };
 
-// The stream is EXPLICIT.
-struct wait wait_for_stream(CUstream stream, enum wait_kind kind);
-struct wait wait_for_context(CUcontext handle);
-struct wait wait_for_event(CUevent event);
+struct wait wait_begin(enum wait_kind kind, struct source source, nanoseconds now);
 
-// wait_for_marker stands in for the original call of a wait that was overtaken. It
-// has the same side effects: it trims memory pools, flushes printf and reports faults.
-CUresult wait_for_marker(struct wait wait);
+// A wait gets its schedule once it has outlasted the shortest ones.
+bool wait_needs_schedule(const struct wait *wait, nanoseconds now);
+void wait_make_schedule(struct wait *wait, nanoseconds now);
 
-// wait_end returns the result that it is given.
-CUresult wait_end(struct wait wait, CUresult result);
+// wait_next returns the step that the wait's schedule asks for, in the mode block or adaptive.
+struct step wait_next(struct wait *wait, enum mode mode, nanoseconds now);
+
+// wait_step sleeps, if the step has a sleep.
+void wait_step(struct wait *wait, struct step step, nanoseconds now);
+
+// wait_end learns how long the work took. It does nothing in the state NOT_WAITING.
+void wait_end(struct wait *wait, nanoseconds now);

@@ -1,22 +1,23 @@
-// The calls that do nothing but wait.
-#include "wait.h"
+// The calls that do nothing but wait, and those that ask without waiting.
+#include "counters.h"
+#include "pause.h"
 
-WRAP_PTSZ(cuStreamSynchronize, (CUstream stream), {
-	struct wait wait = wait_for_stream(EXPLICIT(stream), WAIT_STREAM);
-	return wait_end(wait, wait.overtaken ? wait_for_marker(wait) : original(stream));
-})
+static struct call wait_for(enum wait_kind kind, struct source source) { return (struct call){.type = WAIT_CALL, kind, source}; }
 
-CUresult cuCtxSynchronize(void) {
-	struct wait wait = wait_for_context(current_context());
-	return wait_end(wait, wait.overtaken ? wait_for_marker(wait) : real.cuCtxSynchronize());
+WRAP_PTSZ(cuStreamSynchronize, (CUstream stream), { return ANNOUNCED(wait_for(WAIT_STREAM, stream_source(EXPLICIT(stream))), original(stream)); })
+
+CUresult cuCtxSynchronize(void) { return ANNOUNCED(wait_for(WAIT_CONTEXT, context_source(NULL)), real.cuCtxSynchronize()); }
+
+CUresult cuCtxSynchronize_v2(CUcontext context) { return ANNOUNCED(wait_for(WAIT_CONTEXT, context_source(context)), real.cuCtxSynchronize_v2(context)); }
+
+CUresult cuEventSynchronize(CUevent event) { return ANNOUNCED(wait_for(WAIT_EVENT, event_source(event)), real.cuEventSynchronize(event)); }
+
+// Queries are only counted. A loop around one burns a core that no mode can save.
+static CUresult queried(CUresult result) {
+	if (result == CUDA_ERROR_NOT_READY) COUNT(queries, 1);
+	return result;
 }
 
-CUresult cuCtxSynchronize_v2(CUcontext context) {
-	struct wait wait = wait_for_context(context ? context : current_context());
-	return wait_end(wait, wait.overtaken ? wait_for_marker(wait) : real.cuCtxSynchronize_v2(context));
-}
+WRAP_PTSZ(cuStreamQuery, (CUstream stream), { return queried(original(stream)); })
 
-CUresult cuEventSynchronize(CUevent event) {
-	struct wait wait = wait_for_event(event);
-	return wait_end(wait, real.cuEventSynchronize(event));
-}
+CUresult cuEventQuery(CUevent event) { return queried(real.cuEventQuery(event)); }

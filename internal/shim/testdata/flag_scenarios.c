@@ -1,102 +1,190 @@
+// Scenarios of modes and flags.
 #include <dlfcn.h>
+#include <pthread.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include "program.h"
 
-// Prints the flags of each device's context, and whether the driver or the shim waited.
+// shim_sleeps waits for a millisecond of work in the current context, and says whether the shim slept in that.
+static bool shim_sleeps(void) {
+	int sleeps = clock_state.sleeps, yields = seen->yields - real_yields;
+	launch(NULL, MS, PLAIN);
+	OK(cu.cuStreamSynchronize(NULL));
+	WANT(clock_state.sleeps > sleeps || seen->yields - real_yields == yields); // otherwise each pause is the real one
+	return clock_state.sleeps > sleeps;
+}
+
+// Prints the flags of each device's context, and whether the driver or the shim decided how to wait.
+// An argument is put into CUDACTX_SYNC first, as a script might after its imports.
 SCENARIO(modes) {
 	int count;
+	if (arguments[0]) setenv("CUDACTX_SYNC", arguments[0], 1);
 	OK(cu.cuInit(0));
 	OK(cu.cuDeviceGetCount(&count));
 	for (CUdevice device = 0; device < count; device++) {
-		OK(cu.cuDevicePrimaryCtxSetFlags_v2(device, CU_CTX_SCHED_YIELD));
+		OK(cu.cuDevicePrimaryCtxSetFlags(device, CU_CTX_SCHED_YIELD));
 		start(device);
-		struct mock before = *seen;
-		launch(NULL, MS, PLAIN);
-		OK(cu.cuStreamSynchronize(NULL));
-		bool by_driver = seen->driver_waits > before.driver_waits;
-		WANT(!by_driver || seen->events_made + seen->records == before.events_made + before.records);
-		printf("%u %s\n", context_flags(), by_driver ? "driver" : "shim");
+		bool slept = shim_sleeps();
+		printf("%u %s\n", context_flags(), slept ? "shim" : "driver");
 	}
 }
 
-SCENARIO(primary_flags) {
+static unsigned primary_flags_of(CUdevice device) {
 	unsigned flags;
 	int active;
+	OK(cu.cuDevicePrimaryCtxGetState(device, &flags, &active));
+	return flags;
+}
+
+SCENARIO(primary_flags) {
 	start(0);
-	OK(cu.cuDevicePrimaryCtxGetState(0, &flags, &active));
-	WANT(flags == 4);
-	OK(cu.cuDevicePrimaryCtxSetFlags_v2(0, 0x81));
-	OK(cu.cuDevicePrimaryCtxGetState(0, &flags, &active));
-	WANT(flags == 0x84);
+	WANT(primary_flags_of(0) == 4 && context_flags() == 4 && true_flags() == 2);
+	OK(cu.cuDevicePrimaryCtxSetFlags_v2(0, 0xe1));
+	WANT(primary_flags_of(0) == 0xe4 && true_flags() == 0xe2);
 	WANT(cu.cuDevicePrimaryCtxSetFlags_v2(0, 3) == INVALID_VALUE);
 	WANT(cu.cuDevicePrimaryCtxSetFlags(0, 1) == 708);
 
+	int writes = seen->flag_writes;
+	OK(cu.cuCtxSetFlags(0x80));
+	start(0);
+	WANT(shim_sleeps() && true_flags() == 0x82 && seen->flag_writes == writes + 1);
+
 	OK(cu.cuDevicePrimaryCtxReset_v2(0));
 	start(0);
-	OK(cu.cuDevicePrimaryCtxGetState(0, &flags, &active));
-	WANT(flags == 4);
+	WANT(primary_flags_of(0) == 4 && shim_sleeps());
 
-	OK(cu.cuDevicePrimaryCtxSetFlags(1, 0x12));
-	OK(cu.cuDevicePrimaryCtxGetState(1, &flags, &active));
-	WANT(flags == 0x14 && !active);
-}
-
-// A copy that the shim keeps out of shows the flags that are really in force.
-static unsigned true_flags(void) {
-	OK(cu.cuMemcpy(DEVICE_MEMORY, DEVICE_MEMORY, 0));
-	return seen->copy_flags;
-}
-
-static void *from_driver(const char *name) {
-	Dl_info driver;
-	WANT(dladdr(seen, &driver));
-	return dlsym(dlopen(driver.dli_fname, RTLD_NOW | RTLD_NOLOAD), name);
+	OK(cu.cuDevicePrimaryCtxSetFlags(1, 0x11));
+	WANT(primary_flags_of(1) == 0x14);
 }
 
 SCENARIO(own_contexts) {
 	CUcontext context;
 	OK(cu.cuInit(0));
 	OK(cu.cuCtxCreate_v2(&context, 0x11, 0));
-	WANT(true_flags() == 0x14);
-	OK(cu.cuCtxSetFlags(0x22));
-	WANT(true_flags() == 0x24);
-	OK(cu.cuMemcpyDtoH_v2(&context, DEVICE_MEMORY, 8));
-	WANT(true_flags() == 0x24); // a bit that cannot be read back is kept
+	WANT(true_flags() == 0x12 && context_flags() == 0x14);
+	OK(cu.cuCtxSetFlags(0x21));
+	WANT(shim_sleeps() && true_flags() == 0x22);
 	WANT(cu.cuCtxCreate_v2(&context, 5, 0) == INVALID_VALUE);
 
-	// More than the shim has room for at once.
-	for (int i = 0; i < 300; i++) {
-		unsigned flags;
+	// More come and go than the shim has room for at once, and it still knows the first.
+	for (int i = 0; i < 3000; i++) {
 		OK(i % 2 ? cu.cuCtxCreate_v3(&context, NULL, 0, 1, 1) : cu.cuCtxCreate_v4(&context, NULL, 1, 1));
-		OK(((__typeof__(cu.cuCtxGetFlags))from_driver("cuCtxGetFlags"))(&flags));
-		WANT(flags == (4 | CU_CTX_MAP_HOST));
-		launch(NULL, 20 * US, PLAIN);
-		OK(cu.cuCtxSynchronize());
+		WANT(true_flags() == 2);
 		OK(cu.cuCtxDestroy_v2(context));
 	}
-	WANT(seen->driver_waits == 0);
+	set_mode(0, SPIN);
+	WANT(context_flags() == 1 && true_flags() == 0x21);
 }
 
-SCENARIO(context_made_behind_the_shim) {
+SCENARIO(green_context) {
+	CUgreenCtx green;
 	CUcontext context;
 	OK(cu.cuInit(0));
-	OK(((__typeof__(cu.cuCtxCreate_v2))from_driver("cuCtxCreate_v2"))(&context, 0x11, 0));
-	launch(NULL, MS, PLAIN);
-	WANT(true_flags() == 0x14);
+	OK(cu.cuGreenCtxCreate(&green, NULL, 1, 1));
+	OK(cu.cuCtxFromGreenCtx(&context, green));
+	OK(cu.cuCtxSetCurrent(context));
+	WANT(shim_sleeps() && context_flags() == 4);
+}
+
+// A manager changes the mode, and writes the primary context's flags only if they read differently.
+SCENARIO(changes_of_mode) {
+	CUcontext own;
+	OK(cu.cuInit(0));
+	set_mode(0, KEEP);
+	OK(cu.cuDevicePrimaryCtxSetFlags_v2(0, 0x44));
+	CUcontext primary = start(0);
+	OK(cu.cuCtxCreate_v2(&own, 0x22, 0));
+	WANT(!shim_sleeps() && context_flags() == 2);
+
+	set_mode(0, BLOCK);
+	WANT(shim_sleeps() && true_flags() == 0x22 && context_flags() == 4);
+	OK(cu.cuCtxSetCurrent(primary));
+	WANT(shim_sleeps() && true_flags() == 0x42);
+
+	int writes = seen->flag_writes;
+	set_mode(0, ADAPTIVE);
+	WANT(shim_sleeps());
+	set_mode(0, KEEP); // which leaves the mode in force, until the program chooses another
+	WANT(shim_sleeps() && context_flags() == 4 && seen->flag_writes == writes);
+	OK(cu.cuCtxSetFlags(2));
+	WANT(!shim_sleeps() && context_flags() == 2);
+}
+
+// Device 0 sleeps, and device 1 has the mode yield.
+SCENARIO(two_modes) {
+	CUstream streams[2];
+	CUevent events[2];
+	CUcontext contexts[2];
+	for (int device = 0; device < 2; device++) {
+		contexts[device] = start(device);
+		streams[device] = new_stream();
+		if (device == 1) OK(cu.cuStreamCreateWithPriority(&streams[device], 0, 0));
+		events[device] = new_event();
+	}
+	for (int round = 0; round < 12; round++) {
+		int device = round % 2, way = round / 2, sleeps = clock_state.sleeps, yields = real_yields;
+		CUcontext other = contexts[1 - device];
+		OK(cu.cuCtxSetCurrent(other));
+		launch(streams[device], 2 * MS, PLAIN);
+		OK(cu.cuEventRecord(events[device], streams[device]));
+		if (way == 0) OK(cu.cuStreamSynchronize(streams[device]));
+		if (way == 1) OK(cu.cuEventSynchronize(events[device]));
+		if (way == 2) OK(cu.cuCtxSynchronize_v2(contexts[device]));
+		if (way == 3) OK(cu.cuCtxSetCurrent(contexts[device]));
+		if (way >= 4) OK(cu.cuCtxPushCurrent_v2(contexts[device]));
+		if (way == 5) OK(cu.cuCtxPushCurrent_v2(other)), OK(cu.cuCtxPopCurrent_v2(&other));
+		if (way >= 3) OK(cu.cuMemFree_v2(0));
+		WANT((clock_state.sleeps > sleeps) == (device == 0) && (real_yields > yields) == (device == 1));
+	}
+}
+
+static pthread_t writer;
+static _Atomic bool writer_done;
+
+static void *write_a_bit(void *unused) { return OK(cu.cuDevicePrimaryCtxSetFlags_v2(0, 0x80)), writer_done = true, NULL; }
+
+static void let_another_thread_write(void) {
+	seen->before_set_flags = NULL;
+	WANT(pthread_create(&writer, NULL, write_a_bit, NULL) == 0);
+	for (int i = 0; i < 100 && !writer_done; i++) usleep(1000);
+}
+
+// The program writes its flags just after the shim has read them.
+SCENARIO(no_bit_is_lost) {
+	seen->before_set_flags = let_another_thread_write;
+	start(0);
+	WANT(pthread_join(writer, NULL) == 0 && primary_flags_of(0) == 0x84);
+}
+
+static void fork_and_retain(void) {
+	int status;
+	seen->before_set_flags = NULL;
+	pid_t child = fork();
+	if (child == 0) alarm(10), start(0), _exit(0);
+	WANT(waitpid(child, &status, 0) == child && status == 0);
+}
+
+// The shim writes flags under a lock, whose holder the child lacks.
+SCENARIO(fork_under_a_lock) {
+	OK(cu.cuInit(0));
+	seen->before_set_flags = fork_and_retain;
+	OK(cu.cuDevicePrimaryCtxSetFlags_v2(0, 0));
+	WANT(!seen->before_set_flags);
 }
 
 SCENARIO(old_driver) {
 	WANT(!cu.cuCtxSynchronize_v2 && !cu.cuCtxSetFlags && !cu.cuCtxCreate_v4 && !cu.cuGetProcAddress_v2);
 	WANT(!dlsym(library, "cuCtxSynchronize_v2") && dlerror());
 	start(0);
-	CUevent event = new_event();
-	for (int i = 0; i < 300; i++) launch(NULL, US, PLAIN);
-	OK(cu.cuEventRecord(event, NULL));
-	OK(cu.cuEventSynchronize(event));
-	OK(cu.cuStreamSynchronize(NULL));
-	OK(cu.cuCtxSynchronize());
-	OK(cu.cuMemcpyAsync((uintptr_t)&event, DEVICE_MEMORY, 8, NULL));
-	WANT(context_flags() == 4 && seen->syncs == 4);
+	WANT(shim_sleeps() && context_flags() == 4);
+}
+
+// The copy of the shim was made for a newer driver than the one that is there now.
+SCENARIO(replaced_driver) {
+	start(0);
+	WANT(cu.cuCtxSynchronize_v2(NULL) == CUDA_ERROR_NOT_SUPPORTED && cu.cuCtxSetFlags(0) == CUDA_ERROR_NOT_SUPPORTED && shim_sleeps());
 }
 
 SCENARIO(unknown_version) {
@@ -106,4 +194,15 @@ SCENARIO(unknown_version) {
 	OK(cu.cuGetProcAddress("cuStreamSynchronize", &function, 12000, 0));
 	WANT(function == (void *)cu.cuStreamSynchronize && function != from_driver("cuStreamSynchronize"));
 	WANT(cu.cuGetProcAddress("cuNothing", &function, 12000, 0) == 500 && !function);
+}
+
+// Prints the protection of the driver's memory, which the shim must put back.
+SCENARIO(protections) {
+	char line[4096], protection[5];
+	Dl_info driver;
+	FILE *maps = fopen("/proc/self/maps", "r");
+	WANT(dladdr(seen, &driver) && maps);
+	while (fgets(line, sizeof line, maps)) {
+		if (strstr(line, driver.dli_fname) && sscanf(line, "%*s %4s", protection) == 1) puts(protection);
+	}
 }

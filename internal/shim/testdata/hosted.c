@@ -1,4 +1,6 @@
 // A C library, linked against the driver, for a Go program to host.
+#include <sys/resource.h>
+
 #include "mock.h"
 
 #define DECLARE(name, parameters) CUresult name parameters;
@@ -7,17 +9,23 @@ OTHER_CALLS(DECLARE)
 
 extern struct mock mock;
 
+static long thread_sleeps(void) {
+	struct rusage usage;
+	return getrusage(RUSAGE_THREAD, &usage), usage.ru_nvcsw;
+}
+
 // wait_once waits in a context of the library's own, which it creates with the flag
-// yield at the first call. It returns the flags in force, plus 100 if the shim did the waiting.
+// yield at the first call. It returns the flags in force, plus 100 if the driver's pauses slept.
 int wait_once(CUdevice device) {
 	static CUcontext contexts[2];
 	unsigned flags;
 	if (!contexts[device]) cuCtxCreate_v2(&contexts[device], CU_CTX_SCHED_YIELD, device), cuCtxPopCurrent_v2(&contexts[device]);
 	cuCtxPushCurrent_v2(contexts[device]);
-	struct mock before = mock;
-	cuLaunchKernel(NULL, 20000000, PLAIN, 1, 2, 3, 4, 5, NULL, NULL, NULL);
+	int yields = mock.yields;
+	long sleeps = thread_sleeps();
+	cuLaunchKernel((CUfunction)PLAIN, 100000000, 1, 1, 2, 3, 4, 5, NULL, NULL, NULL);
 	cuCtxSynchronize();
 	cuCtxGetFlags(&flags);
 	cuCtxPopCurrent_v2(&contexts[device]);
-	return (flags & CU_CTX_SCHED_MASK) + 100 * (mock.records > before.records && mock.driver_waits == before.driver_waits);
+	return (flags & CU_CTX_SCHED_MASK) + 100 * (mock.yields > yields && thread_sleeps() > sleeps);
 }

@@ -11,26 +11,45 @@
 #define OTHER_CALLS(X) \
 	X(cuInit, (unsigned)) \
 	X(cuDevicePrimaryCtxReset_v2, (CUdevice)) \
-	X(cuStreamCreate, (CUstream *, unsigned))
+	X(cuCtxFromGreenCtx, (CUcontext *, CUgreenCtx)) \
+	X(cuEventCreate, (CUevent *, unsigned)) \
+	X(cuMemFree_v2, (CUdeviceptr))
 
-// A kernel's grid is its length in nanoseconds, and its kind.
-enum kernel { PLAIN = 1, WAITS_FOR_SIGNAL, SIGNALS, FAULTS };
+// A kernel's function is its kind, and its grid its length in nanoseconds unless it has an argument for that.
+// The first launch of a LOADS kernel waits for its context, as one does whose code is loaded lazily.
+enum kernel { PLAIN = 1, WAITS_FOR_SIGNAL, SIGNALS, FAULTS, LOADS };
 
-enum { QUEUE_DEPTH = 1020, UNKNOWN_VERSION = 99000 };
-enum { NOT_PERMITTED = 900, ILLEGAL_ADDRESS = 700, INVALID_VALUE = 1, UNKNOWN_ERROR = 999 };
+enum { MAX_QUEUE_DEPTH = 4096, UNKNOWN_VERSION = 99000, CU_CTX_MAP_HOST = 8 };
+enum { ILLEGAL_ADDRESS = 700, INVALID_VALUE = 1, UNKNOWN_ERROR = 999 };
 
-// Addresses; all others are pageable memory.
-enum { DEVICE_MEMORY = 0x1000, PINNED_MEMORY = 0x2000 };
+// Addresses; all others are pageable memory, which is copied in parts of COPY_PART bytes.
+// A part takes PART_TIME, and the host HOST_TIME between two.
+enum { DEVICE_MEMORY = 0x1000, PINNED_MEMORY = 0x2000, COPY_PART = 1 << 20, PART_TIME = 80000, HOST_TIME = 5000 };
+
+struct CUDA_MEMCPY2D_st {
+	CUdeviceptr to, from;
+	size_t bytes;
+};
+struct CUDA_MEMCPY3D_st {
+	CUdeviceptr to, from;
+	size_t bytes;
+};
 
 struct mock {
 	int calls, inits;
-	int syncs;        // calls that wait, or would if there were work
-	int driver_waits; // those of them that found work unfinished
-	int event_syncs, busy_queries, records, events_made;
-	int full_queue_launches, ruined_captures;
-	int64_t idle_time;   // between kernels of a stream
-	unsigned copy_flags; // the context's, during the last copy
+	// actions counts the calls that are not reads, and the rest describes the latest of them.
+	int actions;
+	const char *action;
+	int64_t action_time;
+	int flag_writes;
+	int looks, yields;                  // at unfinished work, and the calls of sched_yield between them
+	int64_t idle_time;                  // between kernels of a stream
+	CUdeviceptr copied_to, copied_from; // by the latest copy
+	size_t copied_bytes;
 
+	int queue_depth;
 	const char *failing; // the name of a call that fails
-	void (*after_query)(void), (*before_get_state)(void);
+	// pass_time is set if the clock is made up.
+	void (*pass_time)(int64_t length);
+	void (*before_set_flags)(void);
 };

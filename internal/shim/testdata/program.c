@@ -1,19 +1,23 @@
 #include "program.h"
 
 #include <dlfcn.h>
+#include <errno.h>
 #include <stdarg.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <time.h>
+#include <unistd.h>
 
 struct calls cu;
 struct mock *seen;
 void *library;
 char **arguments;
+_Atomic int real_yields;
 struct made_up_clock clock_state = {.now = 1000 * MS, .lateness_divisor = 1};
 
-// These two take the place of libc's, in the libraries as well.
+// These take the place of libc's, in the libraries as well.
 
 int clock_gettime(clockid_t id, struct timespec *time) {
 	if (clock_state.real_time) return ((__typeof__(clock_gettime) *)dlsym(RTLD_NEXT, "clock_gettime"))(id, time);
@@ -24,22 +28,34 @@ int clock_gettime(clockid_t id, struct timespec *time) {
 long syscall(long number, ...) {
 	va_list list;
 	va_start(list, number);
-	long first = va_arg(list, long);
+	long first = va_arg(list, long), second = va_arg(list, long);
 	va_end(list);
-	if (number == SYS_prctl) return prctl((int)first, 0, 0, 0, 0);
-	WANT(number == SYS_nanosleep);
+	if (number != SYS_nanosleep || clock_state.real_time) return ((__typeof__(syscall) *)dlsym(RTLD_NEXT, "syscall"))(number, first, second, 0L, 0L, 0L);
 	const struct timespec *time = (void *)first;
-	if (clock_state.real_time) return nanosleep(time, NULL);
 	int64_t length = time->tv_sec * 1000 * MS + time->tv_nsec, late = length / clock_state.lateness_divisor;
-	clock_state.now += length + clock_state.fixed_lateness + (late < clock_state.most_lateness ? late : clock_state.most_lateness);
+	length += clock_state.fixed_lateness + (late < clock_state.most_lateness ? late : clock_state.most_lateness);
+	clock_state.now += length;
+	clock_state.asleep += length;
+	if (length > clock_state.longest_sleep) clock_state.longest_sleep = length;
 	clock_state.slack = prctl(PR_GET_TIMERSLACK, 0, 0, 0, 0);
 	WANT(++clock_state.sleeps < 1000000); // or it hangs
 	if (clock_state.on_sleep) clock_state.on_sleep();
-	return 0;
+	return clock_state.interrupted ? errno = EINTR, -1 : 0;
 }
 
-// As long as a query takes in Go's package trace.
-static void pass_query_time(void) { clock_state.now += 500; }
+int sched_yield(void) { return real_yields++, 0; }
+
+int mprotect(void *address, size_t length, int protection) {
+	if (getenv("MPROTECT_FAILS")) return errno = EACCES, -1;
+	return ((__typeof__(mprotect) *)dlsym(RTLD_NEXT, "mprotect"))(address, length, protection);
+}
+
+static void pass_time(int64_t length) { clock_state.now += length; }
+
+void use_real_time(void) {
+	clock_state.real_time = true;
+	seen->pass_time = NULL;
+}
 
 CUcontext start(CUdevice device) {
 	CUcontext context;
@@ -62,13 +78,27 @@ CUevent new_event(void) {
 }
 
 void launch(CUstream stream, int64_t length, enum kernel kind) {
-	OK(cu.cuLaunchKernel((CUfunction)1, length, kind, 1, 2, 3, 4, 5, stream, NULL, NULL));
+	OK(cu.cuLaunchKernel((CUfunction)kind, length, 1, 1, 2, 3, 4, 5, stream, NULL, NULL));
 }
 
 unsigned context_flags(void) {
 	unsigned flags;
 	OK(cu.cuCtxGetFlags(&flags));
 	return flags & ~CU_CTX_MAP_HOST;
+}
+
+void *from_driver(const char *name) {
+	Dl_info driver;
+	WANT(dladdr(seen, &driver));
+	return dlsym(dlopen(driver.dli_fname, RTLD_NOW | RTLD_NOLOAD), name);
+}
+
+unsigned true_flags(void) { return ((__typeof__(true_flags) *)from_driver("true_flags"))(); }
+
+void set_mode(CUdevice device, int mode) {
+	CUuuid uuid;
+	OK(cu.cuDeviceGetUuid(&uuid, device));
+	OK(((CUresult(*)(const CUuuid *, int))dlsym(library, "cudactx_set_mode"))(&uuid, mode));
 }
 
 static struct {
@@ -88,7 +118,7 @@ int main(int count, char **words) {
 	WANT(count >= 3);
 	reach_driver(words[1]);
 	WANT(seen->calls == 0 && seen->inits == 0); // loading starts nothing
-	seen->after_query = pass_query_time;
+	seen->pass_time = pass_time;
 	arguments = words + 3;
 	for (int i = 0; i < scenario_count; i++) {
 		if (strcmp(scenarios[i].name, words[2]) == 0) return scenarios[i].run(), 0;

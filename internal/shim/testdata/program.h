@@ -29,19 +29,35 @@ void add_scenario(const char *name, void (*run)(void));
 	__attribute__((constructor)) static void add_##name(void) { add_scenario(#name, name); } \
 	static void name(void)
 
-// The clock is made up, for the shim and the driver too, unless real_time is set. Time
-// passes only in sleeps and queries. on_sleep, if set, runs in each, as another thread might.
+// The clock is made up, for the shim and the driver too, until use_real_time is called. Time
+// passes only in sleeps and in the driver's looks. on_sleep, if set, runs in each sleep, as another thread might.
 extern struct made_up_clock {
 	bool real_time;
 	int64_t now, fixed_lateness, lateness_divisor, most_lateness;
+	bool interrupted; // sleeps say that a signal has cut them short
 	int sleeps;
+	int64_t asleep, longest_sleep;
 	long slack; // the thread's timer slack during the last sleep
 	void (*on_sleep)(void);
 } clock_state;
+void use_real_time(void);
+
+// real_yields counts the calls that reach libc's sched_yield.
+extern _Atomic int real_yields;
 
 // start makes a device's primary context current.
 CUcontext start(CUdevice device);
 CUstream new_stream(void);
 CUevent new_event(void);
 void launch(CUstream stream, int64_t length, enum kernel kind);
+
+// These are the current context's flags, as the program reads them and as the driver has them.
 unsigned context_flags(void);
+unsigned true_flags(void);
+
+// set_mode changes a device's mode as a manager does, but writes no flags.
+enum { KEEP, AUTO, SPIN, YIELD, BLOCK, ADAPTIVE };
+void set_mode(CUdevice device, int mode);
+
+// from_driver goes round the shim.
+void *from_driver(const char *name);

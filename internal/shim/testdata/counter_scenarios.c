@@ -1,0 +1,146 @@
+// Scenarios of the page of counters, and of the report that is drawn from it.
+#include <fcntl.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "../native/page.h"
+#include "program.h"
+
+// page_descriptor returns that of this process's page, or -1.
+static int page_descriptor(void) {
+	for (int descriptor = 0; descriptor < 64; descriptor++) {
+		char link[32], target[64] = "";
+		snprintf(link, sizeof link, "/proc/self/fd/%d", descriptor);
+		if (readlink(link, target, sizeof target - 1) > 0 && strstr(target, PAGE_NAME)) return descriptor;
+	}
+	return -1;
+}
+
+static struct page *map_page(void) {
+	struct page *page = mmap(NULL, sizeof *page, PROT_READ | PROT_WRITE, MAP_SHARED, page_descriptor(), 0);
+	WANT(page != MAP_FAILED);
+	return page;
+}
+
+static void wait_for(int64_t length) {
+	launch(NULL, length, PLAIN);
+	OK(cu.cuStreamSynchronize(NULL));
+}
+
+static struct page *page;
+static struct slot *slot; // of the first thread
+
+static void check_counts_so_far(void) { WANT(slot->asleep[WAIT_STREAM] > clock_state.asleep - 2 * clock_state.longest_sleep); }
+
+// Device 0 is adaptive, and device 1 spins.
+SCENARIO(counters) {
+	OK(cu.cuInit(0));
+	WANT(page_descriptor() < 0);
+	start(0);
+	page = map_page();
+	slot = &page->slots[1];
+	WANT(strcmp(page->magic, PAGE_MAGIC) == 0 && page->version == PAGE_VERSION && page->redirected);
+	WANT(page->devices[0].used && page->devices[0].mode == ADAPTIVE && !page->devices[1].used);
+	WANT(ftruncate(page_descriptor(), 0) != 0 && fcntl(page_descriptor(), F_GETFD) == FD_CLOEXEC);
+
+	clock_state.on_sleep = check_counts_so_far;
+	wait_for(20 * MS);
+	wait_for(0);
+	clock_state.on_sleep = NULL;
+	WANT(slot->waits[WAIT_STREAM] == 2 && slot->asleep[WAIT_STREAM] == clock_state.asleep && slot->in_driver == 0);
+	WANT(slot->polling[WAIT_STREAM] > 0 && llabs(slot->asleep[WAIT_STREAM] + slot->polling[WAIT_STREAM] - 20 * MS) < MS);
+	OK(cu.cuMemcpyHtoD_v2(DEVICE_MEMORY, &slot, 10 * COPY_PART));
+	OK(cu.cuMemcpyHtoDAsync_v2(DEVICE_MEMORY, &slot, 8, NULL));
+	WANT(slot->waits[WAIT_COPY] == 1);
+	OK(cu.cuMemFree_v2(0));
+	WANT(slot->waits[WAIT_OTHER] == 1);
+
+	CUevent event = new_event();
+	launch(NULL, MS, PLAIN);
+	OK(cu.cuEventRecord(event, NULL));
+	uint64_t queries = 0;
+	while (queries % 2 ? cu.cuEventQuery(event) : cu.cuStreamQuery(NULL)) queries++;
+	WANT(queries > 0 && slot->queries == queries);
+
+	start(1);
+	wait_for(10 * MS);
+	WANT(page->devices[1].mode == SPIN && slot->waits[WAIT_STREAM] == 3 && slot->in_driver / US == 10 * MS / US && slot->in_driver_since == 0);
+}
+
+static bool short_waits_sleep(void) {
+	int sleeps = clock_state.sleeps;
+	for (int i = 0; i < 10; i++) wait_for(100 * US);
+	return clock_state.sleeps > sleeps;
+}
+
+static void request_spin(void) { page->requested_mode = SPIN; }
+
+SCENARIO(requested_modes) {
+	start(0);
+	page = map_page();
+	int writes = seen->flag_writes;
+	WANT(!short_waits_sleep());
+	page->requested_mode = BLOCK;
+	WANT(short_waits_sleep());
+
+	int sleeps = clock_state.sleeps;
+	clock_state.on_sleep = request_spin;
+	wait_for(10 * MS);
+	WANT(clock_state.sleeps == sleeps + 1 && real_yields == 0 && seen->flag_writes == writes && context_flags() == 4);
+	clock_state.on_sleep = NULL;
+
+	for (int junk = 0; junk < 256; junk += 51) {
+		memset(page, junk, sizeof *page);
+		sleeps = clock_state.sleeps;
+		wait_for(MS);
+		WANT(clock_state.sleeps > sleeps && context_flags() == 4);
+	}
+}
+
+// A page is larger than the limit on files, and making one would raise SIGXFSZ.
+SCENARIO(small_file_limit) {
+	WANT(setrlimit(RLIMIT_FSIZE, &(struct rlimit){1024, 1024}) == 0);
+	start(0);
+	wait_for(MS);
+	WANT(page_descriptor() < 0 && clock_state.sleeps > 0);
+}
+
+static void in_a_child(void (*run)(void)) {
+	int status;
+	pid_t child = fork();
+	if (child == 0) run(), exit(0);
+	WANT(waitpid(child, &status, 0) == child && status == 0);
+}
+
+static void wait_once(void) {
+	WANT(page_descriptor() < 0);
+	start(0);
+	wait_for(MS);
+	WANT(page_descriptor() >= 0);
+}
+
+static void use_no_cuda(void) {}
+
+static int reused;
+
+static void check_reused_descriptor(void) { WANT(fcntl(reused, F_GETFD) >= 0); }
+
+// Forks before and after CUDA starts, with a report from each process that waited: 1, 1 and 2 times.
+SCENARIO(forks) {
+	in_a_child(wait_once);
+	wait_once();
+	in_a_child(use_no_cuda);
+	in_a_child(wait_once);
+
+	// The program closes the page's descriptor, and its number goes to another file.
+	reused = dup2(STDIN_FILENO, page_descriptor());
+	wait_for(MS);
+	in_a_child(check_reused_descriptor);
+}
+
+SCENARIO(no_waits) { OK(cu.cuInit(0)); }
+
+SCENARIO(no_cuda) {}

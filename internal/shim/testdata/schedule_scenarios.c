@@ -1,0 +1,169 @@
+// Scenarios of when the pause sleeps under adaptive, and for how long.
+#include <pthread.h>
+#include <semaphore.h>
+
+#include "program.h"
+
+static CUstream stream;
+static CUevent event;
+
+static void set_up(void) {
+	start(0);
+	stream = new_stream();
+	event = new_event();
+}
+
+// launch_unseen launches a kernel whose grid does not show its length.
+static void launch_unseen(CUstream on, unsigned grid, int64_t length) {
+	OK(cu.cuLaunchKernel((CUfunction)PLAIN, grid, 1, 1, 2, 3, 4, 5, on, (void *[]){&length}, NULL));
+}
+
+enum way { BY_STREAM, BY_CONTEXT, BY_EVENT, BY_COPY, WAYS };
+
+// late returns how late a wait for a kernel ends, with host work before and after its launch.
+static int64_t late(enum way way, unsigned grid, int64_t length, int64_t before, int64_t after) {
+	launch(stream, 0, PLAIN);
+	clock_state.now += before;
+	int64_t ends_at = clock_state.now + length;
+	launch_unseen(stream, grid, length);
+	if (way == BY_EVENT) OK(cu.cuEventRecord(event, stream));
+	clock_state.now += after;
+	OK(way == BY_STREAM    ? cu.cuStreamSynchronize(stream)
+	   : way == BY_CONTEXT ? cu.cuCtxSynchronize()
+	   : way == BY_EVENT   ? cu.cuEventSynchronize(event)
+	                       : cu.cuMemcpyDtoHAsync_v2(&length, DEVICE_MEMORY, 8, stream));
+	return clock_state.now - ends_at;
+}
+
+// met checks, once there has been time to learn, that a wait ended on time and had slept until near then.
+static void met(int round, enum way way, unsigned grid, int64_t length, int64_t before, int64_t after) {
+	int looks = seen->looks;
+	int64_t lateness = late(way, grid, length, before, after);
+	WANT(round < 150 || (lateness < 10 * US && seen->looks - looks < 300));
+}
+
+SCENARIO(predictions) {
+	set_up();
+	clock_state.fixed_lateness = 8 * US;
+	for (enum way way = 0; way < WAYS; way++) {
+		for (int i = 0; i < 400; i++) {
+			int64_t kind = 1 + rand() % 3, host = rand() % MS;
+			met(i, way, kind, kind * 700 * US, 0, 0);
+			met(i, way, 10, 2 * MS, 0, host);
+			met(i, way, 11, 500 * US, host, 0);
+			if (i % 2) late(way, 100 + i, 0, 0, 0); // work that has finished is no part of the next
+		}
+	}
+	// Launches that never repeat are expected to be like the last on their stream.
+	for (int i = 0; i < 2000; i++) met(i, BY_STREAM, 1000 + i, MS, 0, 0);
+}
+
+// Each wait is for older work, behind which more has been launched. The round is the time since
+// the last wait, and not since those launches.
+SCENARIO(pipeline) {
+	CUevent events[16];
+	int64_t ends_at[16], last = clock_state.now, lateness = 0;
+	set_up();
+	for (int i = 0; i < 2000; i++) {
+		if (i < 16) events[i] = new_event();
+		if (i >= 16) OK(cu.cuEventSynchronize(events[i % 16])), lateness += clock_state.now - ends_at[i % 16];
+		int64_t length = 500 * US + rand() % MS;
+		launch_unseen(stream, 1, length);
+		OK(cu.cuEventRecord(events[i % 16], stream));
+		ends_at[i % 16] = last += length;
+	}
+	WANT(lateness < 2000 * MS / 50);
+}
+
+// A run of short waits is not one long wait, in one call or in many.
+SCENARIO(short_waits) {
+	set_up();
+	int64_t began = clock_state.now;
+	OK(cu.cuMemcpyHtoD_v2(DEVICE_MEMORY, &began, 1000L * COPY_PART));
+	WANT(clock_state.now - began < 1010L * (PART_TIME + HOST_TIME));
+
+	for (int i = 0; i < 1000; i++) {
+		((__typeof__(cu.cuGraphLaunch))from_driver("cuGraphLaunch"))((CUgraphExec)(100 * US), NULL);
+		OK(cu.cuMemFree_v2(0));
+		clock_state.now += HOST_TIME;
+	}
+	WANT(clock_state.sleeps == 0);
+
+	launch(NULL, 500 * MS, PLAIN);
+	OK(cu.cuMemFree_v2(0));
+	WANT(clock_state.longest_sleep == 100 * US && clock_state.asleep > 490 * MS);
+}
+
+// How long a core may sleep depends on how much of the round the host's work takes.
+SCENARIO(warm_core) {
+	set_up();
+	for (int i = 0; i < 30; i++) late(BY_STREAM, 1, 10 * MS, 3 * MS, 0);
+	int64_t beside_host_work = clock_state.longest_sleep;
+	for (int i = 0; i < 30; i++) late(BY_STREAM, 2, 10 * MS, 0, 0);
+	WANT(beside_host_work > 0 && clock_state.longest_sleep > beside_host_work && clock_state.longest_sleep < 200 * US);
+}
+
+// A neighbour is a thread that is held in the first sleep of a wait, until it is released.
+struct neighbour {
+	pthread_t thread;
+	unsigned grid;
+	sem_t asleep, released;
+};
+static _Thread_local struct neighbour *to_hold;
+
+static void hold_neighbour(void) {
+	if (!to_hold) return;
+	sem_post(&to_hold->asleep);
+	sem_wait(&to_hold->released);
+	to_hold = NULL;
+}
+
+static void *wait_as_neighbour(void *neighbour) {
+	start(0);
+	CUstream own = new_stream();
+	to_hold = neighbour;
+	launch_unseen(own, to_hold->grid, 2 * MS);
+	OK(cu.cuStreamSynchronize(own));
+	return NULL;
+}
+
+// sleeps_beside says whether short waits sleep while other threads are in the middle of waits.
+static bool sleeps_beside(int count, unsigned their_grid, unsigned own_grid) {
+	struct neighbour neighbours[2];
+	for (struct neighbour *n = neighbours; n < neighbours + count; n++) {
+		n->grid = their_grid;
+		WANT(sem_init(&n->asleep, 0, 0) == 0 && sem_init(&n->released, 0, 0) == 0);
+		WANT(pthread_create(&n->thread, NULL, wait_as_neighbour, n) == 0 && sem_wait(&n->asleep) == 0);
+	}
+	int sleeps = 0;
+	for (int i = 0; i < 40; i++) {
+		if (i == 20) sleeps = clock_state.sleeps; // by now their length is known
+		launch_unseen(stream, own_grid, 100 * US);
+		OK(cu.cuStreamSynchronize(stream));
+	}
+	sleeps = clock_state.sleeps - sleeps;
+	for (struct neighbour *n = neighbours; n < neighbours + count; n++) WANT(sem_post(&n->released) == 0 && pthread_join(n->thread, NULL) == 0);
+	return sleeps > 0;
+}
+
+// Threads that keep the GPU busy for each other do not poll. Those that leave it room do.
+SCENARIO(busy_neighbours) {
+	enum { NARROW = 4, WIDE = 256 };
+	set_up();
+	clock_state.on_sleep = hold_neighbour;
+	WANT(!sleeps_beside(2, NARROW, WIDE) && !sleeps_beside(2, WIDE, NARROW) && !sleeps_beside(1, WIDE, WIDE));
+	WANT(sleeps_beside(2, WIDE, WIDE) && !sleeps_beside(0, WIDE, WIDE));
+}
+
+// Replays a trace: the host's three numbers, and then each kernel's length, on standard input.
+SCENARIO(trace) {
+	long long fixed, divisor, most, length;
+	set_up();
+	WANT(scanf("%lld %lld %lld", &fixed, &divisor, &most) == 3);
+	clock_state = (struct made_up_clock){.now = clock_state.now, fixed, divisor, most};
+	while (scanf("%lld", &length) == 1) {
+		clock_state.sleeps = seen->looks = 0;
+		long long lateness = late(BY_EVENT, 1, length, 0, 0);
+		printf("%lld %d %d\n", lateness, seen->looks, clock_state.sleeps);
+	}
+}
