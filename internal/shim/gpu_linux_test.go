@@ -20,21 +20,17 @@ import (
 func sameUnderTheShim(t *testing.T, words ...string) string {
 	settings := shim.Settings{DriverPath: GPU(t).Path(), Modes: control.Modes{Fallback: flags.Adaptive}, Report: true}
 	var stdout, stderr [2]strings.Builder
-	var commands []*exec.Cmd
 	for i, environ := range [][]string{os.Environ(), Must(settings.Environ(os.Environ()))(t)} {
 		cmd := exec.CommandContext(t.Context(), words[0], words[1:]...)
 		cmd.Env, cmd.Stdout, cmd.Stderr = environ, &stdout[i], &stderr[i]
 		cmd.Env = append(cmd.Env, "TORCHINDUCTOR_CACHE_DIR="+t.TempDir(), "TRITON_CACHE_DIR="+t.TempDir())
-		Check(t, cmd.Start())
-		commands = append(commands, cmd)
-	}
-	for i, cmd := range commands {
-		if err := cmd.Wait(); err != nil || stdout[i].Len() == 0 {
+		if err := cmd.Run(); err != nil || stdout[i].Len() == 0 {
 			t.Errorf("run %d: %v\n%s%s", i+1, err, &stdout[i], &stderr[i])
 		}
 	}
 	Equal(t, "output", stdout[1].String(), stdout[0].String())
-	t.Log(stderr[1].String())
+	Equal(t, "it got stuck even untouched", strings.Contains(stdout[0].String(), "deadlock") || strings.Contains(stdout[0].String(), "stalled"), false)
+	t.Log(stdout[1].String(), stderr[0].String(), stderr[1].String())
 	return stderr[1].String()
 }
 
@@ -51,14 +47,35 @@ func TestPythonProgramsOnTheGPU(t *testing.T) {
 	}
 }
 
-func TestAStaticProgramOnTheGPU(t *testing.T) {
+// buildCUDA compiles a program in testdata.
+func buildCUDA(t *testing.T, args ...string) string {
 	GPU(t)
 	if _, err := exec.LookPath("nvcc"); err != nil {
 		t.Skip(err)
 	}
 	program := filepath.Join(t.TempDir(), "program")
-	Must(exec.CommandContext(t.Context(), "nvcc", "-arch=native", "--default-stream=per-thread", "-o", program, "testdata/program.cu").Output())(t)
-	stderr := sameUnderTheShim(t, program)
-	WantText(t, stderr, "stream slept", "event slept", "device slept", "copy slept", "full queue ")
+	if output, err := exec.CommandContext(t.Context(), "nvcc", append(args, "-arch=native", "-o", program)...).CombinedOutput(); err != nil {
+		t.Fatalf("%v\n%s", err, output)
+	}
+	return program
+}
+
+func TestAStaticProgramOnTheGPU(t *testing.T) {
+	stderr := sameUnderTheShim(t, buildCUDA(t, "--default-stream=per-thread", "testdata/program.cu"))
+	WantText(t, stderr, "stream slept", "event slept", "device slept", "copy slept", "free slept", "full queue ")
+	Equal(t, "lives in which the flag read as block", strings.Count(stderr, "scheduling flag 4"), 3)
 	Equal(t, "a wait spun", strings.Contains(stderr, "spun"), false)
+}
+
+// TestOrderingOnTheGPU runs programs that would notice a call that is late, or one that they did not make.
+func TestOrderingOnTheGPU(t *testing.T) {
+	program := buildCUDA(t, "testdata/ordering.cu", "-lcuda")
+	for name := range strings.FieldsSeq(string(Must(exec.CommandContext(t.Context(), program).Output())(t))) {
+		t.Run(name, func(t *testing.T) {
+			stderr := sameUnderTheShim(t, program, name)
+			if strings.HasSuffix(name, "_context") {
+				WantText(t, stderr, "slept with the flag 4")
+			}
+		})
+	}
 }

@@ -32,13 +32,17 @@ template <class Wait> static void timed(const char *name, int *count, Wait wait)
 }
 
 int main() {
-	for (int life = 0; life < 2; life++) {
-		int *count, result;
+	for (int life = 0; life < 3; life++) {
+		int *count, *spare, result;
+		unsigned flags;
 		cudaEvent_t event;
-		OK(cudaSetDeviceFlags(cudaDeviceScheduleSpin));
+		if (life == 1) OK(cudaSetDeviceFlags(cudaDeviceScheduleSpin));
 		OK(cudaMalloc(&count, 2 * sizeof *count));
 		OK(cudaMemset(count, 0, 2 * sizeof *count));
+		OK(cudaMalloc(&spare, 1 << 24));
 		OK(cudaEventCreate(&event));
+		OK(cudaGetDeviceFlags(&flags));
+		fprintf(stderr, "life %d has the scheduling flag %u\n", life, flags & cudaDeviceScheduleMask);
 		say<<<1, 1>>>(life);
 		OK(cudaStreamSynchronize(0));
 		puts("the host goes on");
@@ -47,6 +51,7 @@ int main() {
 		timed("event", count, [&] { return cudaEventRecord(event), cudaEventSynchronize(event); });
 		timed("device", count, [&] { return cudaDeviceSynchronize(); });
 		timed("copy", count, [&] { return cudaMemcpy2D(&result, 4, count, 4, 4, 1, cudaMemcpyDefault); });
+		timed("free", count, [&] { return cudaFree(spare); });
 		timed("async copy", count, [&] { return cudaMemcpyAsync(&result, count, 4, cudaMemcpyDeviceToHost); });
 
 		std::vector<std::thread> threads;
@@ -57,9 +62,12 @@ int main() {
 		}
 		for (auto &thread : threads) thread.join();
 
+		for (int i = 0; i < 3000; i++) busy<<<1, 1>>>(50000, count); // more than the queue holds
+
 		// A kernel that waits for a launch which comes after 900 others.
 		cudaStream_t later;
 		OK(cudaStreamCreateWithFlags(&later, cudaStreamNonBlocking));
+		OK(cudaStreamSynchronize(0));
 		await<<<1, 1>>>(count + 1);
 		for (int i = 0; i < 900; i++) busy<<<1, 1>>>(0, count);
 		busy<<<1, 1, 0, later>>>(0, count + 1);
