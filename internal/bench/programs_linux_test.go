@@ -9,6 +9,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -17,7 +18,10 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/cudactx/cudactx/cuda"
+	"github.com/cudactx/cudactx/flags"
 	"github.com/cudactx/cudactx/internal/bench/kernel"
+	"github.com/cudactx/cudactx/internal/shim"
+	"github.com/cudactx/cudactx/internal/shim/control"
 	. "github.com/cudactx/cudactx/internal/testbed"
 )
 
@@ -31,68 +35,145 @@ func (w *work) add(more work) {
 	w.Steps, w.Seconds, w.CPU = w.Steps+more.Steps, w.Seconds+more.Seconds, w.CPU+more.CPU
 }
 
-// inTurns prints a row for each setup, measured in an order that favours none.
-func inTurns(name string, turns int, measure func(Setup) work) {
-	var total [len(Setups)]work
-	for turn := range turns {
-		for _, setup := range SetupsInOrder(turn) {
-			total[setup].add(measure(setup))
+// column is one way to run the programs. The untouched program runs twice, to show the noise.
+type column int
+
+const (
+	untouched column = iota
+	untouchedAgain
+	flagAlone
+	underBlock
+	underAdaptive
+	columns
+)
+
+func (c column) environ(b *testing.B) []string {
+	settings := shim.Settings{DriverPath: GPU(b).Path(), Modes: control.Modes{Fallback: flags.Adaptive}, FlagOnly: c == flagAlone}
+	switch c {
+	case untouched, untouchedAgain:
+		return os.Environ()
+	case underBlock:
+		settings.Modes.Fallback = flags.Block
+	default:
+	}
+	return Must(settings.Environ(os.Environ()))(b)
+}
+
+// inTurns prints a row with each column's speed and CPU, measured in an order that favours none.
+func inTurns(name string, turns int, measure func(column) work) {
+	var total [columns]work
+	for turn := range column(turns) {
+		for i := range columns {
+			c := (turn + i) % columns
+			total[c].add(measure(c))
 		}
 	}
-	untouched := total[Untouched].Steps / total[Untouched].Seconds
-	fmt.Printf("| %s | %.1f/s", name, untouched)
+	speed := total[untouched].Steps / total[untouched].Seconds
+	fmt.Printf("| %s | %.1f/s", name, speed)
 	for _, w := range total {
-		fmt.Printf(" | %.1f%%, %.1f%%", 100*w.Steps/w.Seconds/untouched, 100*w.CPU/w.Seconds)
+		fmt.Printf(" | %.1f%%, %.1f%%", 100*w.Steps/w.Seconds/speed, 100*w.CPU/w.Seconds)
 	}
 	fmt.Println(" |")
 }
 
-func command(b *testing.B, setup Setup, words ...string) *exec.Cmd {
-	cmd := exec.CommandContext(b.Context(), words[0], words[1:]...)
-	cmd.Env = Must(setup.Environ(GPU(b).Path(), os.Environ()))(b)
-	return cmd
+// shareCore puts a process's first thread on one core with some busy processes, until stop is called.
+// The first column keeps that core to itself, as what the others are compared with.
+func shareCore(b *testing.B, c column, pid, busy int) (stop func()) {
+	if busy == 0 {
+		return func() {}
+	}
+	var all, one unix.CPUSet
+	Check(b, unix.SchedGetaffinity(0, &all))
+	for cpu := 0; one.Count() == 0; cpu++ {
+		if all.IsSet(cpu) {
+			one.Set(cpu)
+		}
+	}
+	Check(b, unix.SchedSetaffinity(pid, &one))
+	var neighbours []*exec.Cmd
+	for c != untouched && len(neighbours) < busy {
+		cmd := exec.CommandContext(b.Context(), "sh", "-c", "while :; do :; done")
+		Check(b, cmd.Start())
+		Check(b, unix.SchedSetaffinity(cmd.Process.Pid, &one))
+		neighbours = append(neighbours, cmd)
+	}
+	return func() {
+		for _, cmd := range neighbours {
+			Check(b, cmd.Process.Kill())
+			_ = cmd.Wait() // it says that it was killed
+		}
+		_ = unix.SchedSetaffinity(pid, &all) // the process may have ended
+	}
 }
 
-func BenchmarkPyTorch(b *testing.B) {
-	var requests [len(Setups)]io.WriteCloser
-	var answers [len(Setups)]*json.Decoder
-	for _, setup := range Setups {
-		cmd := command(b, setup, "python3", "testdata/torch_loops.py")
-		cmd.Stderr, cmd.Env = os.Stderr, append(cmd.Env, "PYTHONHASHSEED=0")
-		requests[setup], answers[setup] = Must(cmd.StdinPipe())(b), json.NewDecoder(Must(cmd.StdoutPipe())(b))
+// loop is a row: so many turns of so many steps, on a core that is shared with so many busy processes.
+type loop struct {
+	name               string
+	steps, turns, busy int
+}
+
+// measureLoops starts a program once for each column, and asks it for each loop in turn.
+func measureLoops(b *testing.B, loops []loop, words ...string) {
+	var commands [columns]*exec.Cmd
+	var requests [columns]io.WriteCloser
+	var answers [columns]*json.Decoder
+	for c := range columns {
+		cmd := exec.CommandContext(b.Context(), words[0], words[1:]...)
+		cmd.Stderr, cmd.Env = os.Stderr, append(c.environ(b), "PYTHONHASHSEED=0")
+		commands[c], requests[c], answers[c] = cmd, Must(cmd.StdinPipe())(b), json.NewDecoder(Must(cmd.StdoutPipe())(b))
 		Check(b, cmd.Start())
-		defer func() { Check(b, requests[setup].Close()); Check(b, cmd.Wait()) }()
+		defer func() { Check(b, requests[c].Close()); Check(b, cmd.Wait()) }()
 	}
-	ask := func(setup Setup, loop string, length time.Duration) {
-		fmt.Fprintln(requests[setup], loop, length.Seconds())
-	}
-	answer := func(b *testing.B, setup Setup) (w work) {
-		Check(b, answers[setup].Decode(&w))
-		return w
-	}
-	for _, loop := range []string{"synchronize", "item", "cpu", "event", "sizes", "graph", "noWait", "training", "tiny", "threads"} {
-		b.Run(loop, func(b *testing.B) {
-			for _, setup := range Setups {
-				ask(setup, loop, 0)
+	for _, l := range loops {
+		name := l.name
+		if l.busy > 0 {
+			name += fmt.Sprintf(",shared%d", l.busy)
+		}
+		b.Run(name, func(b *testing.B) {
+			answer := func(c column) (w work) {
+				Check(b, answers[c].Decode(&w))
+				return w
 			}
-			digest := answer(b, Untouched).Digest
-			Equal(b, "results under the flag", answer(b, FlagAlone).Digest, digest)
-			Equal(b, "results under the shim", answer(b, UnderShim).Digest, digest)
-			measure := func(setup Setup, length time.Duration) work {
-				ask(setup, loop, length)
-				return answer(b, setup)
+			for c := range columns {
+				fmt.Fprintln(requests[c], l.name, 0)
 			}
-			length, turns := 400*ms, 3
-			switch loop {
-			case "noWait", "training": // long enough to fill the queue
-				length, turns = 2500*ms, 1
-			case "tiny": // the host's speed wanders
-				length, turns = 40*ms, 30
+			digest := answer(untouched).Digest
+			for c := untouchedAgain; c < columns; c++ {
+				Equal(b, "results", answer(c).Digest, digest)
 			}
-			measure(UnderShim, 200*ms)
-			inTurns(loop, turns, func(setup Setup) work { return measure(setup, length) })
+			measure := func(c column, steps int) work {
+				fmt.Fprintln(requests[c], l.name, steps)
+				return answer(c)
+			}
+			for c := range columns {
+				measure(c, min(l.steps, 40)) // a warm-up that has the GPU to itself
+			}
+			inTurns(name, l.turns, func(c column) work {
+				defer shareCore(b, c, commands[c].Process.Pid, l.busy)()
+				return measure(c, l.steps)
+			})
 		})
 	}
+}
+
+// BenchmarkPython has turns of about a quarter of a second. They are longer where a queue must
+// fill, and shorter where the host is the slower side, since its speed wanders.
+func BenchmarkPython(b *testing.B) {
+	measureLoops(b, []loop{
+		{"synchronize", 700, 5, 0}, {"item", 90, 3, 0}, {"cpu", 90, 3, 0}, {"event", 90, 3, 0}, {"sizes", 180, 3, 0}, {"graph", 200, 5, 0},
+		{"noWait", 7000, 1, 0}, {"training", 30, 1, 0}, {"loggedTraining", 8, 3, 0}, {"tiny", 8000, 20, 0}, {"threads", 100, 3, 0},
+		{"eigh", 25, 5, 0}, {"bert", 25, 5, 0}, {"generate", 1, 25, 0},
+		{"synchronize", 700, 1, 1}, {"graph", 200, 1, 1}, {"graph", 200, 1, 3},
+	}, "python3", "testdata/loops.py")
+}
+
+func BenchmarkTightLoops(b *testing.B) {
+	program := filepath.Join(b.TempDir(), "loops")
+	Must(exec.CommandContext(b.Context(), "nvcc", "-O2", "-arch=native", "-o", program, "testdata/loops.cu").Output())(b)
+	measureLoops(b, []loop{
+		{"unseen/0", 800, 5, 0}, {"copies/1", 5000, 10, 0}, {"copies/4", 2000, 10, 0}, {"copies/16", 500, 10, 0},
+		{"kernels/330", 1000, 1, 1}, {"kernels/1700", 250, 1, 1}, {"kernels/20000", 25, 1, 1},
+	}, program)
 }
 
 // BenchmarkLlama takes a command line for llama-bench from CUDACTX_TEST_LLAMA, with a
@@ -102,23 +183,34 @@ func BenchmarkLlama(b *testing.B) {
 	if len(words) == 0 {
 		b.Skip("needs CUDACTX_TEST_LLAMA")
 	}
-	inTurns("llama.cpp", 2, func(setup Setup) work {
-		cmd := command(b, setup, append(words, "--progress")...)
-		progress := bufio.NewScanner(Must(cmd.StderrPipe())(b))
-		Check(b, cmd.Start())
-		var starts []work
-		for began := time.Now(); progress.Scan(); {
-			if strings.Contains(progress.Text(), ": generation run ") {
-				var cpu unix.Timespec
-				Check(b, unix.ClockGettime(int32(^cmd.Process.Pid<<3|2), &cpu)) // what clock_getcpuclockid gives
-				starts = append(starts, work{Seconds: time.Since(began).Seconds(), CPU: time.Duration(cpu.Nano()).Seconds()})
-			}
+	for _, l := range []loop{{name: "alone", turns: 2}, {name: "shared1", turns: 1, busy: 1}} {
+		b.Run(l.name, func(b *testing.B) {
+			inTurns("llama.cpp, "+l.name, l.turns, func(c column) work { return decode(b, c, words, l.busy) })
+		})
+	}
+}
+
+func decode(b *testing.B, c column, words []string, busy int) work {
+	cmd := exec.CommandContext(b.Context(), words[0], slices.Concat(words[1:], []string{"--progress"})...)
+	cmd.Env = c.environ(b)
+	progress := bufio.NewScanner(Must(cmd.StderrPipe())(b))
+	Check(b, cmd.Start())
+	var starts []work
+	for began := time.Now(); progress.Scan(); {
+		if !strings.Contains(progress.Text(), ": generation run ") {
+			continue
 		}
-		Check(b, cmd.Wait())
-		Equal(b, "there are three repetitions or more", len(starts) >= 3, true)
-		first, last := starts[1], starts[len(starts)-1]
-		return work{Steps: float64(len(starts) - 2), Seconds: last.Seconds - first.Seconds, CPU: last.CPU - first.CPU}
-	})
+		if len(starts) == 0 {
+			defer shareCore(b, c, cmd.Process.Pid, busy)()
+		}
+		var cpu unix.Timespec
+		Check(b, unix.ClockGettime(int32(^cmd.Process.Pid<<3|2), &cpu)) // what clock_getcpuclockid gives
+		starts = append(starts, work{Seconds: time.Since(began).Seconds(), CPU: time.Duration(cpu.Nano()).Seconds()})
+	}
+	Check(b, cmd.Wait())
+	Equal(b, "there are three repetitions or more", len(starts) >= 3, true)
+	first, last := starts[1], starts[len(starts)-1]
+	return work{Steps: float64(len(starts) - 2), Seconds: last.Seconds - first.Seconds, CPU: last.CPU - first.CPU}
 }
 
 // BenchmarkLaunch times launches through the shim and round it, in one process.

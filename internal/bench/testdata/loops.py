@@ -1,7 +1,7 @@
-"""Ordinary PyTorch loops, which know nothing of cudactx.
+"""Ordinary PyTorch and CuPy loops, which know nothing of cudactx.
 
-Each line of input is a loop's name and a number of seconds. The answer is a line of
-JSON: steps, seconds, CPU seconds and, for 0 seconds, a hash of the results of a warm-up.
+Each line of input is a loop's name and a number of steps. The answer is a line of JSON:
+steps, seconds, CPU seconds and, for 0 steps, a hash of the results of a warm-up.
 """
 import functools, hashlib, json, random, sys, threading, time, warnings
 
@@ -46,7 +46,7 @@ def graph():
     return lambda: (captured.replay(), scores.cpu())[1]
 
 
-def training():
+def training(read_loss):
     model, images = torchvision.models.resnet50().cuda(), torch.randn(128, 3, 224, 224, device="cuda")
     labels, optimizer = torch.randint(1000, (128,), device="cuda"), torch.optim.SGD(model.parameters(), lr=0.001)
 
@@ -55,13 +55,38 @@ def training():
         loss = torch.nn.functional.cross_entropy(model(images), labels)
         loss.backward()
         optimizer.step()
-        return loss.detach()
+        return loss.item() if read_loss else loss.detach()
     return step
 
 
 def tiny():
     x = torch.zeros(1, device="cuda")
     return lambda: x.add_(1)
+
+
+def eigh():
+    import cupy
+    a = cupy.asarray(matrix(1024))
+    a = a + a.T
+    return lambda: cupy.linalg.eigh(a)[0].get()
+
+
+def bert():
+    import transformers
+    model = transformers.BertModel(transformers.BertConfig()).cuda().half().eval()
+    tokens = torch.randint(30000, (64, 512), device="cuda")
+    return torch.no_grad()(lambda: model(tokens[:, :random.randint(128, 512)]).pooler_output.cpu())
+
+
+def gpt2():
+    import transformers
+    transformers.logging.set_verbosity_error()
+    return transformers.GPT2LMHeadModel(transformers.GPT2Config()).cuda()
+
+
+def generate():
+    model, prompt = gpt2().eval(), torch.randint(50000, (1, 32), device="cuda")
+    return lambda: model.generate(prompt, min_new_tokens=8, max_new_tokens=8, do_sample=False)
 
 
 def on_own_stream():
@@ -86,7 +111,11 @@ LOOPS = {
     "sizes": lambda: [sizes()],
     "graph": lambda: [graph()],
     "noWait": lambda: [product(2048, lambda c: c)],
-    "training": lambda: [training()],
+    "training": lambda: [training(False)],
+    "loggedTraining": lambda: [training(True)],
+    "eigh": lambda: [eigh()],
+    "bert": lambda: [bert()],
+    "generate": lambda: [generate()],
     "tiny": lambda: [tiny()],
     "threads": lambda: [on_own_stream() for _ in range(8)],
 }
@@ -98,28 +127,29 @@ def loop(name):
     return LOOPS[name]()
 
 
-def repeat(step, until, counts):
-    count = 0
-    while time.perf_counter() < until:
+def repeat(step, count):
+    for _ in range(count):
         step()
-        count += 1
-    counts.append(count)
 
 
-for line in sys.stdin:
-    name, seconds = line.split()
-    steps, digest, counts = loop(name), hashlib.sha256(), []
+def measure(name, count):
+    steps, digest = loop(name), hashlib.sha256()
     random.seed(0)
-    if float(seconds) == 0:
+    if count == 0:
         for step in steps:
             digest.update(torch.as_tensor([step() for _ in range(5)][-1]).cpu().numpy().tobytes())
     began, cpu = time.perf_counter(), time.process_time()
-    threads = [threading.Thread(target=repeat, args=(step, began + float(seconds), counts)) for step in steps[1:]]
+    threads = [threading.Thread(target=repeat, args=(step, count)) for step in steps[1:]]
     for thread in threads:
         thread.start()
-    repeat(steps[0], began + float(seconds), counts)
+    repeat(steps[0], count)
     for thread in threads:
         thread.join()
     torch.cuda.synchronize()
-    print(json.dumps({"Steps": sum(counts), "Seconds": time.perf_counter() - began, "CPU": time.process_time() - cpu,
-                      "Digest": digest.hexdigest()}), flush=True)
+    return {"Steps": count * len(steps), "Seconds": time.perf_counter() - began, "CPU": time.process_time() - cpu, "Digest": digest.hexdigest()}
+
+
+if __name__ == "__main__":
+    for line in sys.stdin:
+        name, count = line.split()
+        print(json.dumps(measure(name, int(count))), flush=True)
