@@ -27,11 +27,11 @@ func TestAsTheCommand(t *testing.T) {
 
 // shell is a machine with the C test driver. In its scripts, cudactx is the command,
 // and program prints each device's flags, and who did its waiting.
-type shell struct{ dir, driver string }
+type shell struct{ dir, driver, program string }
 
 func newShell(t *testing.T) shell {
 	program := shimtest.BuildProgram(t, "flag_scenarios.c")
-	s := shell{t.TempDir(), shimtest.BuildDriver(t)}
+	s := shell{t.TempDir(), shimtest.BuildDriver(t), program}
 	Place(t, []byte("#!/bin/sh\nexec '"+Must(os.Executable())(t)+"' -test.run=AsTheCommand -- \"$@\"\n"), s.dir, "cudactx")
 	Place(t, []byte("#!/bin/sh\nexec '"+program+"' resolver modes\n"), s.dir, "program")
 	return s
@@ -57,6 +57,7 @@ func TestPrograms(t *testing.T) {
 	t.Run("run", s.testRun)
 	t.Run("stepping aside", s.testSteppingAside)
 	t.Run("arguments", s.testArguments)
+	t.Run("a policy inside the wrapper", s.testPolicyInsideTheWrapper)
 	t.Run("which driver", s.testWhichDriver)
 	t.Run("cures", s.testCures)
 	t.Run("a sharing layer", s.testSharingLayer)

@@ -80,12 +80,23 @@ func (s shell) testArguments(t *testing.T) {
 	}
 }
 
+func (s shell) testPolicyInsideTheWrapper(t *testing.T) {
+	s.want(t, map[string]string{
+		"cudactx run env CUDACTX_SYNC=keep program":                     "2 driver 2 driver => 0",
+		"cudactx run --sync block,1=auto env CUDACTX_SYNC=spin program": "1 driver 1 driver => 0",
+		"SYNC=spin cudactx run env CUDACTX_SYNC= program":               "1 driver 1 driver => 0",
+		"SYNC=block,1=spin cudactx run program":                         "4 shim 1 driver => 0",
+	})
+	WantText(t, s.run(t, "cudactx run env CUDACTX_SYNC=0=spin program"), "cudactx run", wrapped)
+}
+
 func (s shell) testWhichDriver(t *testing.T) {
 	// install DIR RELEASE lays out a driver as its package does. which prints the one that a program gets.
 	const functions = `install() { mkdir -p $1; rm -f $1/*; cp $DRIVER $1/libcuda.so.$2; ln -s libcuda.so.$2 $1/libcuda.so.1; }
 		which() { LD_PRELOAD=libcuda.so.1 grep -o -m1 'libcuda\.so\.[0-9][0-9][0-9]' /proc/self/maps; }
 	`
 	Place(t, []byte(functions), s.dir, "functions")
+	older := shimtest.BuildDriver(t, "-DOLD")
 	const load = ". $HOME/functions; "
 	const host = load + "install host 580; export LD_LIBRARY_PATH=$PWD/host; "
 	const order = ` cudactx run sh -c 'echo "$LD_LIBRARY_PATH"' | sed "s|$XDG_CACHE_HOME[^:]*|COPY|; s|$PWD/||g"`
@@ -93,6 +104,8 @@ func (s shell) testWhichDriver(t *testing.T) {
 		// An upgrade under a parent that lives on, also through a second wrapper.
 		host + "cudactx run sh -c '" + load + "install host 590; which; program'":             "libcuda.so.590 " + wrapped,
 		host + "cudactx run cudactx run sh -c '" + load + "install host 590; which; program'": "libcuda.so.590 " + wrapped,
+		// A node whose release lacks calls that the copy wraps.
+		host + "cudactx run sh -c '" + load + "DRIVER=" + older + " install host 470; " + s.program + " dlsym modes'": wrapped,
 		// An entry point that sets up a compatibility driver.
 		host + "LD_LIBRARY_PATH=$PWD/compat:$PWD/host cudactx run sh -c '" + load + "program; install compat 595; which'": "4 shim 4 shim libcuda.so.595 => 0",
 
@@ -129,7 +142,10 @@ func (s shell) testSharingLayer(t *testing.T) {
 	preload := "export LD_PRELOAD=" + shimtest.Build(t, "layer.so", "-shared", "-fPIC", shimtest.Source(t, "../launch/testdata/layer.c"), "-ldl") + "; "
 	WantText(t, s.run(t, preload+"cudactx info"), "layer ", "Driver: "+s.driver+" ", "=> 0")
 	s.want(t, map[string]string{
-		preload + "cudactx run --strict sh -c 'readlink $CUDACTX_SHIM/driver'": s.driver + " => 0",
+		preload + "cudactx run program | grep -v layer":                                     wrapped,
+		preload + "cudactx run " + s.program + " dlsym modes | sort -u":                     "4 shim layer => 0",
+		preload + "cudactx run --sync block,0=spin " + s.program + " dlsym modes | sort -u": "1 driver 4 shim layer => 0",
+		preload + "cudactx run --strict sh -c 'readlink $CUDACTX_SHIM/driver'":              s.driver + " => 0",
 	})
 }
 
