@@ -207,6 +207,9 @@ func markAndWait(ctx context.Context, c *cudactx.Context, stream cuda.Stream, le
 		<-pending[0].Done()
 		return pending[0].Err()
 	case 2:
+		var querying sync.WaitGroup
+		defer querying.Wait()
+		querying.Go(func() { _, _ = pending[0].Query() }) // an error ends the Pending, so WaitAny gets it too
 		return ErrorOf(cudactx.WaitAny(ctx, pending[:2]...))
 	default:
 		return cudactx.WaitAll(ctx, pending[:2]...)

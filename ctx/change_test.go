@@ -206,6 +206,48 @@ func TestARetainDuringAChangeGetsItsMode(t *testing.T) {
 	})
 }
 
+func TestAWriteThatWorksAndStillFailsIsUndoneBeforeApplyReturns(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		sim := server(t, 1)
+		manager, writes := sim.open(cudactx.WithMode(flags.Block)), sim.count(setFlagsCall)
+		sim.Intercept(func(c cudatest.Call) cuda.Result {
+			time.Sleep(ms)
+			if c.Name != setFlagsCall || writes.Load() != 1 {
+				return 0
+			}
+			Equal(t, "write", sim.Driver().PrimaryCtxSetFlags(0, 1), nil)
+			return cuda.ErrorUnknown
+		})
+		WantError(t, manager.Apply(policy(t, "spin")), cuda.ErrorUnknown)
+		sim.wantFlags("4")
+		time.Sleep(time.Second)
+	})
+}
+
+func TestAFailedOpenClearsOnlyTheBitsThatItAdded(t *testing.T) {
+	sim := server(t, 3)
+	Check(t, sim.Driver().Init())
+	Check(t, sim.Driver().PrimaryCtxSetFlags(1, cuda.ContextFlags(flags.SyncMemoryOps)))
+	sim.Fail(setFlagsCall, 2, cuda.ErrorUnknown)
+	_, err := cudactx.Open(t.Context(), cudactx.WithDriver(sim.Driver()), cudactx.WithFlags(flags.SyncMemoryOps))
+	WantError(t, err, cuda.ErrorUnknown)
+	sim.wantFlags("0 80 0")
+}
+
+func TestAChangeInProgressIsNoDrift(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		sim := server(t, 2)
+		manager := sim.open(cudactx.WithMode(flags.Block))
+		resume := sim.Stall(setFlagsCall, 1)
+		applied := beginApply(t, manager, "spin")
+		status := Must(manager.Status())(t)[0]
+		Equal(t, "mode", status.Actual, flags.Spin)
+		Equal(t, "drifted", status.Drifted, false)
+		resume()
+		Check(t, applied())
+	})
+}
+
 // However changes and retains overlap and fail, the flags end up as the policy says.
 func TestRandomOverlappingChanges(t *testing.T) {
 	t.Parallel()

@@ -16,6 +16,7 @@ import (
 	"github.com/cudactx/cudactx/cuda"
 	"github.com/cudactx/cudactx/flags"
 	. "github.com/cudactx/cudactx/internal/testbed"
+	"github.com/cudactx/cudactx/internal/testbed/fixture"
 )
 
 const us, ms = time.Microsecond, time.Millisecond
@@ -350,25 +351,13 @@ func TestALongListDoesNotOverrunItsDeadline(t *testing.T) {
 		time.Sleep(length * us)
 		wantCounts(t, gpu, "0 in flight, 3000 ended, 3000 canceled, 0 failed")
 
-		ctx, cancel = context.WithCancel(t.Context())
-		WantError(t, cudactx.WaitAll(&endsOnceAsked{ctx, cancel}, all...), context.Canceled)
+		WantError(t, cudactx.WaitAll(fixture.EndsOnceAsked(t.Context()), all...), context.Canceled)
 		time.Sleep(length * us)
 		Equal(t, "it joined only a few once its time was up", gpu.Stats().Waits < length+few, true)
 
 		sim.Finish(0)
 		Check(t, cudactx.WaitAll(t.Context(), append(all, all[0])...))
 	})
-}
-
-// endsOnceAsked lets a wait begin, and has ended when it is asked again.
-type endsOnceAsked struct {
-	context.Context //nolint:containedctx // it is one
-	cancel          func()
-}
-
-func (c *endsOnceAsked) Err() error {
-	defer c.cancel()
-	return c.Context.Err()
 }
 
 func TestQueryAnswersNow(t *testing.T) {

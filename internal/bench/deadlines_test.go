@@ -54,8 +54,7 @@ func BenchmarkDeadlines(b *testing.B) {
 		}},
 		{fmt.Sprint(manyWaits, " cancelled waits before"), func() []time.Duration {
 			for range manyWaits {
-				ctx, cancel := context.WithCancel(b.Context())
-				Equal(b, "wait", r.gpu.WaitEvent(&endsOnceAsked{Context: ctx, cancel: cancel}, event), context.Canceled)
+				Equal(b, "wait", r.gpu.WaitEvent(fixture.EndsOnceAsked(b.Context()), event), context.Canceled)
 			}
 			return eachWait(r.gpu, 20*ms, 8)
 		}},
@@ -78,17 +77,6 @@ func BenchmarkDeadlines(b *testing.B) {
 			deadlineRow(b, all)
 		})
 	}
-}
-
-// endsOnceAsked lets a wait begin, and is cancelled as soon as it is asked again.
-type endsOnceAsked struct {
-	context.Context //nolint:containedctx // it is one
-	cancel          func()
-}
-
-func (c *endsOnceAsked) Err() error {
-	defer c.cancel()
-	return c.Context.Err()
 }
 
 // BenchmarkLongLists measures how long after its deadline WaitAll returns, on a list of

@@ -25,7 +25,7 @@
 //     work and it gets a permit (direct.go, sleeppermits.go). Otherwise it parks, and the
 //     poller queries (poller.go). Work can pass between the two any number of times.
 //  4. A query finds the work finished (query.go). The work ends: its length goes into the
-//     history, the wait is counted (counters.go), and the waiters are woken.
+//     history, the wait is counted (counters.go), and the waiters are woken (waiter.go).
 //  5. The waiter hands the observer a report (report.go), and returns.
 //
 // [Engine.Mark] does the first two steps without the query, and returns a [Pending], whose

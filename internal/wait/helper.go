@@ -67,8 +67,7 @@ func (h *helperStreams) copyRecording(marker, event cuda.Event, abandoned *atomi
 	// capture. Asking the helper shows this without harm, but it is then of no more use.
 	if err := refuseCapture(h.driver, chosen.stream); err != nil {
 		_ = h.driver.StreamDestroy(chosen.stream) // if this fails, it goes with the context
-		*chosen = helper{}
-		_ = h.create() // now: the driver reuses the old stream's memory, and so does not stall
+		*chosen = helper{}                        // the next call replaces it
 		return err
 	}
 	return h.driver.EventRecord(marker, chosen.stream)

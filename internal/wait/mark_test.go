@@ -171,3 +171,68 @@ func TestAWaitThatHasReturnedBeginsNoRecord(t *testing.T) {
 		Equal(t, "records", records.Load(), 0)
 	})
 }
+
+func TestAWaitThatHasReturnedDoesNotTouchItsEvent(t *testing.T) {
+	inBubble(t, func(t *testing.T, r *rig) {
+		r.timesOut(us, Event(r.event(time.Hour))) // so that there is a busy helper to ask about
+		target, uses := Event(r.event(time.Hour)), r.count("cuStreamWaitEvent")
+		resume := r.sim.Stall("cuStreamQuery", 0)
+		r.timesOut(ms, target)
+		resume()
+		synctest.Wait()
+		Equal(t, "uses", uses.Load(), 0)
+	})
+}
+
+func TestEventsThatAreHeldUpDoNotStopTheStreams(t *testing.T) {
+	inBubble(t, func(t *testing.T, r *rig) {
+		defer r.sim.Stall("cuStreamWaitEvent", 0)()
+		for range 2 * maxMarking {
+			r.timesOut(ms, Event(r.event(time.Hour)))
+		}
+		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+		defer cancel()
+		Check(t, r.wait(ctx, Stream(r.stream(ms))))
+	})
+}
+
+func TestAMarkingThatOutlastsItsDeadline(t *testing.T) {
+	inBubble(t, func(t *testing.T, r *rig) {
+		target := Stream(r.stream(time.Second))
+		r.delay("cuEventRecord", 2*ms)
+		Equal(t, "the time that it is given to finish", r.timesOut(2*ms-markGrace/2, target), markGrace/2)
+		Equal(t, "but no more than", r.timesOut(ms, target), markGrace)
+		time.Sleep(10 * ms)
+
+		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+		defer cancel()
+		Equal(t, "the next wait, which reuses its Work", r.wait(ctx, target), nil)
+	})
+}
+
+func TestAResetInMidCallIsNamedAsTheCause(t *testing.T) {
+	inBubble(t, func(t *testing.T, r *rig) {
+		target := Stream(r.stream(ms))
+		r.sim.Intercept(func(c cudatest.Call) cuda.Result {
+			if c.Name != "cuEventRecord" {
+				return 0
+			}
+			r.reset.Store(true)
+			return cuda.ErrorInvalidHandle
+		})
+		WantError(t, r.wait(t.Context(), target), errReset, cuda.ErrorInvalidHandle)
+	})
+}
+
+func TestCleanupSurvivesOneFailureToEnterTheContext(t *testing.T) {
+	inBubble(t, func(t *testing.T, r *rig) {
+		var remove func()
+		remove = r.sim.Intercept(func(cudatest.Call) cuda.Result {
+			remove()
+			return cuda.ErrorUnknown
+		})
+		calls := 0
+		r.runCleanup(func() { calls++ })
+		Equal(t, "calls", calls, 1)
+	})
+}

@@ -71,18 +71,26 @@ func (e *Engine) planPollLocked(w *Work) state {
 	return polledLater
 }
 
+// runPoller sleeps and queries in turn, until its queues are empty.
 func (e *Engine) runPoller() {
 	defer e.driverUsers.Done()
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	restAt := e.Clock.Now() + maxAwake
+	restAt, wokeWaiters := e.Clock.Now()+maxAwake, false
 	for e.polledCountLocked() > 0 {
 		now, first := e.Clock.Now(), e.firstPolledLocked()
 		if first.queryAt > now || now > restAt {
 			e.parkPollerLocked(first, now)
-			restAt = e.Clock.Now() + maxAwake
+			restAt, wokeWaiters = e.Clock.Now()+maxAwake, false
+		} else if wokeWaiters && first.step.Sleep == 0 {
+			// Go queues a woken goroutine behind the one that woke it. Let it run before polling on.
+			e.mu.Unlock()
+			runtime.Gosched()
+			e.mu.Lock()
+			wokeWaiters = false
 		}
-		e.pollBatchLocked()
+		someEnded := e.pollBatchLocked()
+		wokeWaiters = wokeWaiters || someEnded
 	}
 	e.poller.running = false
 }
@@ -119,11 +127,11 @@ func (e *Engine) parkPollerLocked(first *Work, now time.Duration) {
 }
 
 // pollBatchLocked queries some of the work whose time has come, without the lock.
-func (e *Engine) pollBatchLocked() {
+func (e *Engine) pollBatchLocked() (someEnded bool) {
 	now := e.Clock.Now()
 	batch := e.takeBatchLocked(now)
 	if len(batch) == 0 {
-		return
+		return false
 	}
 	e.mu.Unlock()
 	if batch[0].step.Sleep == 0 {
@@ -132,17 +140,33 @@ func (e *Engine) pollBatchLocked() {
 	e.queryAll(batch, e.queryOnSchedule)
 	e.mu.Lock()
 
-	wokeWaiters := false
+	chainWaitersLocked(batch)
 	for _, w := range batch {
-		wokeWaiters = wokeWaiters || w.outcome.endsWork()
+		someEnded = someEnded || w.outcome.endsWork()
 		e.unclaimLocked(w, toPoller)
 	}
 	clear(batch)
-	// Go queues woken goroutines behind the one that woke them. Let them run, if no sleep follows.
-	if wokeWaiters && e.polledCountLocked() > 0 && e.firstPolledLocked().queryAt <= e.Clock.Now() {
-		e.mu.Unlock()
-		runtime.Gosched()
-		e.mu.Lock()
+	return someEnded
+}
+
+// chainWaitersLocked has the waiters of a batch's finished work wake one another in turn.
+// Woken all at once, each would rouse a thread, only to queue for the driver's lock at its
+// next launch. On 64 streams that costs a quarter more CPU.
+func chainWaitersLocked(batch []*Work) {
+	var previous *waiter
+	for _, w := range batch {
+		if !w.outcome.endsWork() || w.ended.Load() || len(w.waiters) != 1 {
+			continue
+		}
+		for wt := range w.waiters {
+			if wt.ofSeveral { // it may go on waiting, and would not pass the signal on
+				continue
+			}
+			if previous != nil {
+				previous.wakesNext, wt.chained = wt, true
+			}
+			previous = wt
+		}
 	}
 }
 

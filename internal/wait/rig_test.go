@@ -26,12 +26,15 @@ const us, ms = time.Microsecond, time.Millisecond
 type countingClock struct {
 	timer.Fake
 	oversleep            time.Duration
+	pollsKeepProcessor   bool // as on a real clock; fake time then stands still
 	direct, parks, polls atomic.Int64
 }
 
 func (c *countingClock) Poll(time.Duration) {
 	c.polls.Add(1)
-	time.Sleep(us)
+	if !c.pollsKeepProcessor {
+		time.Sleep(us)
+	}
 }
 
 func (c *countingClock) NewTimer(kind timer.Kind) timer.Timer {
@@ -58,15 +61,16 @@ func (t countingTimer) Wait() {
 
 type rig struct {
 	*Engine
-	t       *testing.T
-	sim     *cudatest.Sim
-	clock   countingClock
-	limit   atomic.Int64 // of direct sleeps
-	busy    atomic.Bool  // Go's scheduler is
-	owner   chan struct{}
-	stop    func()
-	queries *atomic.Int64
-	reset   atomic.Bool // makes Alive fail with errReset
+	t          *testing.T
+	sim        *cudatest.Sim
+	clock      countingClock
+	limit      atomic.Int64 // of direct sleeps
+	busy       atomic.Bool  // Go's scheduler is
+	owner      chan struct{}
+	stop       func()
+	queries    *atomic.Int64
+	allowances atomic.Int64 // how often one was asked for
+	reset      atomic.Bool  // makes Alive fail with errReset
 }
 
 var errReset = errors.New("the context was reset")
@@ -76,6 +80,11 @@ func (r *rig) alive() error {
 		return errReset
 	}
 	return nil
+}
+
+func (r *rig) allowance() allowance {
+	r.allowances.Add(1)
+	return allowance{int(r.limit.Load()), r.busy.Load()}
 }
 
 func inBubble(t *testing.T, test func(t *testing.T, r *rig)) {
@@ -94,7 +103,7 @@ func onMachine(t *testing.T, machine cudatest.Machine, test func(t *testing.T, r
 		r.Engine = New(Config{
 			Driver: driver, Context: handle, Binding: thread.Bind(driver, handle), Alive: r.alive,
 			Counters: new(Counters), Clock: &r.clock,
-			SleepPermits: &SleepPermits{find: func() allowance { return allowance{int(r.limit.Load()), r.busy.Load()} }},
+			SleepPermits: &SleepPermits{find: r.allowance},
 		})
 		r.Prepare()
 		r.queries = r.count("cuEventQuery")
@@ -124,6 +133,20 @@ func (r *rig) count(name string) *atomic.Int64 {
 		return 0
 	})
 	return calls
+}
+
+// delay makes each call of a driver function take so long.
+func (r *rig) delay(name string, length time.Duration) {
+	r.sim.Intercept(func(c cudatest.Call) cuda.Result {
+		if c.Name == name {
+			time.Sleep(length)
+		}
+		return 0
+	})
+}
+
+func (r *rig) mark(target Target) Pending {
+	return Must(r.Mark(Request{Target: target, Owner: r.owner}))(r.t)
 }
 
 // stream returns a new stream with work on it.

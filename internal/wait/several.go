@@ -41,6 +41,7 @@ func AwaitSeveral(ctx context.Context, list []Pending, goal Goal) bool {
 	}
 
 	wt := newWaiter()
+	wt.ofSeveral = true
 	joined, expected := joinAll(ctx, unended, wt)
 	if goal == AnyEnded {
 		expected = 1

@@ -5,14 +5,13 @@ import (
 	"fmt"
 	"runtime"
 	"runtime/metrics"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
 
-	"github.com/cudactx/cudactx/cuda"
-	"github.com/cudactx/cudactx/cuda/cudatest"
 	"github.com/cudactx/cudactx/internal/schedule"
 	. "github.com/cudactx/cudactx/internal/testbed"
 )
@@ -155,11 +154,20 @@ func TestPollingDoesNotStarveWorkThatIsNotDue(t *testing.T) {
 
 func TestALongWaitComesBackFromThePollerForItsEnd(t *testing.T) {
 	inBubble(t, func(t *testing.T, r *rig) {
-		r.clock.oversleep = 100 * us
+		r.clock.oversleep = 300 * us
 		r.start(1, Stream(r.stream(time.Hour))) // so that the other is not alone
-		steady := r.steady(schedule.Adaptive, 50*ms)
-		between(t, "time", steady.took, 50*ms, 50*ms+2*us)
-		between(t, "direct sleeps", steady.direct, 1, 4)
+		for _, length := range []time.Duration{50 * ms, 200 * ms} {
+			steady := r.steady(schedule.Adaptive, length)
+			between(t, "time", steady.took, length, length+2*us)
+			between(t, "direct sleeps", steady.direct, 1, 4)
+		}
+
+		r.limit.Store(0)
+		r.steady(schedule.Adaptive, 50*ms)
+		stream := r.stream(50 * ms)
+		r.allowances.Store(0)
+		Check(t, r.wait(t.Context(), Stream(stream)))
+		Equal(t, "tries for a permit when none is left", r.allowances.Load(), 1)
 	})
 }
 
@@ -270,12 +278,7 @@ func TestDueWorkIsQueriedAheadOfTheRest(t *testing.T) {
 		r.limit.Store(0)
 		r.start(256, Stream(r.stream(time.Hour)))
 		time.Sleep(time.Second)
-		r.sim.Intercept(func(c cudatest.Call) cuda.Result {
-			if c.Name == "cuEventQuery" {
-				time.Sleep(us) // so that a round of the others takes a while
-			}
-			return 0
-		})
+		r.delay("cuEventQuery", us) // so that a round of the others takes a while
 		r.steady(schedule.Adaptive, 100*us)
 		stream, worst := r.stream(0), time.Duration(0)
 		for range 1500 { // long enough to meet such a round
@@ -289,12 +292,110 @@ func TestDueWorkIsQueriedAheadOfTheRest(t *testing.T) {
 func TestTimeBetweenWaitsDoesNotCountAsWaited(t *testing.T) {
 	inBubble(t, func(t *testing.T, r *rig) {
 		const first, pause, rest = ms, 5 * time.Second, ms
-		pending := Must(r.Mark(Request{Target: Stream(r.stream(first + pause + rest)), Owner: r.owner}))(t)
+		pending := r.mark(Stream(r.stream(first + pause + rest)))
 		ctx, cancel := context.WithTimeout(t.Context(), first)
 		defer cancel()
 		pending.Await(ctx)
 		time.Sleep(pause)
 		between(t, "lateness", r.measure(func() { pending.Await(t.Context()) }).took-rest, 0, first+rest)
 		Check(t, pending.Err())
+	})
+}
+
+func TestADirectSleeperYieldsUnlessTheSchedulerIsBusy(t *testing.T) {
+	for busy, want := range map[bool]int64{false: 6, true: 0} {
+		inBubble(t, func(t *testing.T, r *rig) {
+			r.busy.Store(busy)
+			target := Stream(r.stream(45 * ms))
+			entries := r.count("cuCtxPushCurrent") // one to mark, one to sleep, and one after each yield
+			Check(t, r.wait(t.Context(), target))
+			Equal(t, "yields", entries.Load()-2, want)
+		})
+	}
+}
+
+func TestSparseQueriesAreLeftToThePoller(t *testing.T) {
+	inBubble(t, func(t *testing.T, r *rig) {
+		r.start(1, Stream(r.stream(time.Hour)))
+		time.Sleep(10 * time.Second)
+		Equal(t, "direct sleeps", r.measure(func() { time.Sleep(time.Second) }).direct, 0)
+	})
+}
+
+func TestASleepThatIsCutShortTeachesThePollerNothing(t *testing.T) {
+	inBubble(t, func(t *testing.T, r *rig) {
+		r.clock.oversleep = 100 * us
+		r.start(1, Stream(r.stream(time.Hour)))
+		time.Sleep(10 * time.Second)
+		learnt := func() string {
+			synctest.Wait()
+			return fmt.Sprint(&r.poller.lateness)
+		}
+		before := learnt()
+		r.stop()
+		Equal(t, "lateness", learnt(), before)
+	})
+}
+
+func TestANewStreamIsPredictedFromOtherNewStreams(t *testing.T) {
+	inBubble(t, func(t *testing.T, r *rig) {
+		var last cost
+		for range 30 {
+			target := Stream(r.stream(2 * ms))
+			last = r.measure(func() { Check(t, r.wait(t.Context(), target)) })
+		}
+		between(t, "time", last.took, 2*ms, 2*ms+2*us)
+	})
+}
+
+func TestTheLastOfSeveralIsSleptForDirectly(t *testing.T) {
+	inBubble(t, func(t *testing.T, r *rig) {
+		finished, running := r.mark(Stream(r.stream(0))), r.mark(Stream(r.stream(ms)))
+		finished.Query()
+		last := r.measure(func() { Equal(t, "reached", AwaitSeveral(t.Context(), []Pending{finished, running}, AllEnded), true) })
+		Equal(t, "parks", last.parks, 0)
+	})
+}
+
+func TestWaitersOfOneBatchWakeEachOtherInTurn(t *testing.T) {
+	inBubble(t, func(t *testing.T, r *rig) {
+		target, hour := Stream(r.stream(time.Second)), r.mark(Stream(r.stream(time.Hour)))
+		var work []Pending
+		waiters := []*waiter{newWaiter(), newWaiter(), newWaiter(), newWaiter()}
+		for _, wt := range waiters {
+			p := r.mark(target)
+			work = append(work, p)
+			r.mu.Lock()
+			r.addWaiterLocked(p.work, wt)
+			r.ensureQueriedLocked(p.work)
+			r.mu.Unlock()
+			// A waiter for several lies between each two, and must not break the chain.
+			go AwaitSeveral(t.Context(), []Pending{r.mark(target), hour}, AllEnded)
+		}
+		time.Sleep(2 * time.Second)
+		for len(waiters) > 0 {
+			woken := slices.DeleteFunc(slices.Clone(waiters), func(wt *waiter) bool { return len(wt.wake) == 0 })
+			if len(woken) != 1 {
+				t.Fatalf("%d of %d waiters are awake", len(woken), len(waiters))
+			}
+			i := slices.Index(waiters, woken[0])
+			work[i].leave(waiters[i], nil)
+			work, waiters = slices.Delete(work, i, i+1), slices.Delete(waiters, i, i+1)
+		}
+	})
+}
+
+func TestAPollerThatSpinsLetsAWokenWaiterRun(t *testing.T) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
+	inBubble(t, func(t *testing.T, r *rig) {
+		r.limit.Store(0)
+		r.clock.pollsKeepProcessor = true
+		Must(r.Mark(Request{Target: Stream(r.stream(time.Hour)), Style: schedule.Spin, Owner: r.owner}))(t).Done()
+		var queries []int64
+		for range 5 { // now and then, Go runs a goroutine that has yielded again at once
+			finished := r.mark(Stream(r.stream(0)))
+			queries = append(queries, r.measure(func() { finished.Await(t.Context()) }).queries)
+		}
+		between(t, "queries before the waiter ran", slices.Min(queries), 1, 10)
 	})
 }
