@@ -21,20 +21,24 @@ var checkKernel = 100 * time.Millisecond
 type checkCommand struct {
 	policyFlags
 	selector string
+	noShim   bool
 }
 
 func (*checkCommand) summary() string {
 	return "Applies a policy, retains the devices, runs a short kernel on each, reads the mode back\n" +
-		"and shows the CPU used while waiting. It exits non-zero on any failure, within\n" +
-		"--timeout, so it can be a container's start-up probe."
+		"and shows the CPU used while waiting. It then verifies that the driver's wait sleeps under\n" +
+		"the shim of \"cudactx run\". It exits non-zero on any failure, within --timeout, so it can\n" +
+		"be a container's start-up probe."
 }
 
 func (c *checkCommand) declare(set *flag.FlagSet) {
 	c.policyFlags.declare(set)
 	set.StringVar(&c.selector, "device", "all", "check the devices that this `SELECTOR` picks")
+	set.BoolVar(&c.noShim, "no-shim", false, "leave out the wait under the shim")
 }
 
 func (c *checkCommand) run(ctx context.Context, in *invocation) error {
+	began := time.Now()
 	ctx, cancel := context.WithTimeout(ctx, time.Duration(c.timeout))
 	defer cancel()
 	manager, err := in.open(ctx, cudactx.WithPolicy(c.policy))
@@ -45,7 +49,10 @@ func (c *checkCommand) run(ctx context.Context, in *invocation) error {
 	if ctx.Err() == nil { // else a device hangs, and so would its release
 		err = errors.Join(err, deadline.Do(ctx, manager.Close))
 	}
-	return err
+	if err != nil {
+		return err
+	}
+	return c.checkShim(ctx, &in.report, time.Since(began))
 }
 
 func (c *checkCommand) checkDevices(ctx context.Context, in *invocation, manager *cudactx.Manager) error {
@@ -136,5 +143,6 @@ func (*checkCommand) print(out io.Writer, r *report) {
 	}
 	printTable(out, rows)
 	fmt.Fprintf(out, "\nCPU is the share of one core while waiting for a %v kernel. Devices of one model and mode share a measurement.\n", checkKernel)
+	printShimCheck(out, r.Shim)
 	printWarnings(out, r)
 }

@@ -87,6 +87,8 @@ func run(ctx context.Context, w world, args []string) exitCode {
 		return runCommand(ctx, w, name, new(benchCommand), args[1:])
 	case pythonCommand:
 		return enableForPython(ctx, w, os.Stdin)
+	case shimWaitCommand:
+		return waitUnderShim(ctx, w, args[1:])
 	case "--version", "-version", "version":
 		return w.emit(func(out io.Writer) { fmt.Fprintln(out, "cudactx", version()) })
 	case "--help", "-help", "-h", "help":

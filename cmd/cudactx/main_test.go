@@ -20,6 +20,9 @@ import (
 )
 
 func TestMain(m *testing.M) {
+	if len(os.Args) > 1 && os.Args[1] == shimWaitCommand { // check has started this executable
+		main()
+	}
 	_ = os.Unsetenv("CUDACTX_SYNC") // a developer's own would override the tests' modes
 	_ = os.Unsetenv(envQueues)
 	checkKernel = 20 * time.Millisecond

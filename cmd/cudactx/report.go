@@ -20,6 +20,7 @@ type report struct {
 	Policy         flags.Policy      `json:"policy"`
 	CPUQuota       float64           `json:"cpu_quota,omitempty"`
 	Devices        []deviceReport    `json:"devices,omitempty"`
+	Shim           *bench.ShimCheck  `json:"shim,omitempty"`
 	Results        []bench.Figures   `json:"results,omitempty"`
 	Program        *bench.Comparison `json:"program,omitempty"`
 	Processes      []processReport   `json:"processes,omitzero"`

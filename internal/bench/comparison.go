@@ -8,15 +8,18 @@ import (
 	"slices"
 
 	"github.com/cudactx/cudactx/internal/printable"
+	"github.com/cudactx/cudactx/internal/shim/counters"
 )
 
 // Comparison is how a program did in each setup. It is a part of the command's JSON, so its
 // fields are for good.
 type Comparison struct {
-	Command     []string     `json:"command"`
-	Runs        int          `json:"runs"`
-	Intercepted bool         `json:"intercepted"`
-	Setups      []SetupTimes `json:"setups"` // in the order of Setups
+	Command     []string `json:"command"`
+	Runs        int      `json:"runs"`
+	Intercepted bool     `json:"intercepted"`
+	// State is that of the runs in the setup UnderShim, or "" if no process used CUDA through the shim.
+	State  counters.State `json:"state,omitempty"`
+	Setups []SetupTimes   `json:"setups"` // in the order of Setups
 }
 
 // SetupTimes is what the runs in one setup took.
@@ -64,9 +67,17 @@ func (p Program) sumUp(turns []turn) *Comparison {
 		var wall, cpu []float64
 		for _, runs := range turns {
 			wall, cpu = append(wall, runs[setup].Wall.Seconds()), append(cpu, runs[setup].CPU.Seconds())
-			c.Intercepted = c.Intercepted || runs[setup].Intercepted
 		}
 		c.Setups = append(c.Setups, SetupTimes{setup.String(), spreadOf(wall), spreadOf(cpu)})
+	}
+	var all ProgramRun
+	for _, runs := range turns {
+		run := runs[UnderShim]
+		all.Wall, all.CPU, all.Counts = all.Wall+run.Wall, all.CPU+run.CPU, all.Counts.Plus(run.Counts)
+	}
+	c.Intercepted = all.Counts.Totals.All().Count > 0 && !all.Counts.FlagOnly
+	if all.Counts.Processes > 0 {
+		c.State = all.Counts.State(all.Wall, all.CPU)
 	}
 	return c
 }

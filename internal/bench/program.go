@@ -2,15 +2,13 @@ package bench
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"strings"
 	"time"
 
 	"github.com/cudactx/cudactx/internal/launch"
-	"github.com/cudactx/cudactx/internal/shim"
+	"github.com/cudactx/cudactx/internal/live"
 )
 
 const (
@@ -28,8 +26,9 @@ type Program struct {
 
 // ProgramRun is what one run cost. CPU covers the children that the program waited for.
 type ProgramRun struct {
-	Wall, CPU   time.Duration
-	Intercepted bool // the shim did some of its waiting
+	Wall, CPU time.Duration
+	// Counts are those of its processes in the setup UnderShim.
+	Counts live.Counts
 }
 
 // Run runs the program once, with no input and no terminal, and then kills the workers
@@ -39,21 +38,12 @@ func (p Program) Run(ctx context.Context, setup Setup) (run ProgramRun, err erro
 	if err != nil {
 		return run, err
 	}
-	dir, err := os.MkdirTemp("", "cudactx-bench")
-	if err != nil {
-		return run, err
-	}
-	defer func() { _ = os.RemoveAll(dir) }()
-	sign := filepath.Join(dir, "sign")
-	if err := os.Mkdir(sign, 0o700); err != nil {
-		return run, err
-	}
 	// A file, since a pipe would make us wait for any daemon that the program leaves.
-	output, err := os.Create(filepath.Join(dir, "output"))
+	output, err := os.CreateTemp("", "cudactx-bench")
 	if err != nil {
 		return run, err
 	}
-	defer func() { _ = output.Close() }()
+	defer func() { _, _ = output.Close(), os.Remove(output.Name()) }()
 
 	ctx, release := holdSignals(ctx)
 	defer release()
@@ -61,8 +51,11 @@ func (p Program) Run(ctx context.Context, setup Setup) (run ProgramRun, err erro
 	if err != nil {
 		return run, err
 	}
-	cmd.Env = append([]string{shim.SignVariable + "=" + sign}, environ...)
-	cmd.Stdout, cmd.Stderr, cmd.WaitDelay = output, output, stopGrace
+	cmd.Env, cmd.Stdout, cmd.Stderr, cmd.WaitDelay = environ, output, output, stopGrace
+	if setup == UnderShim {
+		stop := live.FollowChildren()
+		defer func() { run.Counts = stop() }()
+	}
 	began := time.Now()
 	err = runWithWorkers(cmd)
 	run.Wall = time.Since(began)
@@ -71,8 +64,7 @@ func (p Program) Run(ctx context.Context, setup Setup) (run ProgramRun, err erro
 	} else if err != nil {
 		return run, fmt.Errorf("%q failed in the setup %s: %w%s", p.Words[0], setup, err, lastOutput(output))
 	}
-	_, err = os.Stat(sign)
-	run.CPU, run.Intercepted = cmd.ProcessState.UserTime()+cmd.ProcessState.SystemTime(), errors.Is(err, os.ErrNotExist)
+	run.CPU = cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()
 	return run, nil
 }
 

@@ -1,8 +1,6 @@
 package bench
 
-import (
-	"fmt"
-)
+import "fmt"
 
 // minRuns is how many it takes for their spread to say anything of the noise.
 const minRuns = 3
@@ -23,15 +21,26 @@ func (s SetupTimes) against(other SetupTimes) string {
 }
 
 // Recommend advises a change only if that saves CPU beyond the noise, and states the trade.
+// It ends with the program's state under the shim.
 func (c *Comparison) Recommend() string {
+	if c.State == "" {
+		return c.verdict()
+	}
+	return fmt.Sprintf("%s\nUnder \"cudactx run\" its state was %s: %s", c.verdict(), c.State, c.State.Sentence())
+}
+
+func (c *Comparison) verdict() string {
 	untouched := c.Setups[Untouched].CPU
 	switch saves := c.Setups[FlagAlone].CPU.below(untouched) || c.Setups[UnderShim].CPU.below(untouched); {
 	case c.Intercepted:
 		return c.chooseSetup()
 	case saves && c.Runs >= minRuns:
 		return c.chooseSetup() + "\nNo wait was intercepted, so the saving comes from the driver's flag."
+	case c.State != "":
+		return "No wait was intercepted."
 	default:
-		return "No wait was intercepted: the program does not wait for a GPU, or does so where the shim cannot reach it."
+		return "No wait was intercepted: the program does not wait for a GPU, or does so where the shim cannot reach it.\n" +
+			`"cudactx ps" tells which, while the program runs under "cudactx run".`
 	}
 }
 

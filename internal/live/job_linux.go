@@ -29,17 +29,18 @@ func openJob(pid PID, how access) (*job, error) {
 	if j.stat, err = pid.stat(); err != nil {
 		return nil, err
 	}
-	j.page, err = pid.openPage(how)
 	switch {
-	case err == nil:
-	case !m.shim && !m.counters && pid.startedUnderRun():
-		j.state = counters.Bypassed
-	case !m.shim && !m.counters:
-		j.state = counters.Unwrapped
-	case !errors.Is(err, errNoPage):
-		j.state, j.cause = counters.Unknown, err
 	case m.counters:
-		j.state, j.cause = counters.Unknown, errors.New("it has closed the descriptor of its counters")
+		if j.page, err = pid.openPage(how); errors.Is(err, errNoPage) {
+			err = errors.New("it has closed the descriptor of its counters")
+		}
+		if err != nil {
+			j.state, j.cause = counters.Unknown, err
+		}
+	case !m.shim && pid.startedUnderRun():
+		j.state = counters.Bypassed
+	case !m.shim:
+		j.state = counters.Unwrapped
 	case pid.startedByOldRun(m.shimDir):
 		j.state, j.cause = counters.Unknown, errors.New("it has no counters, as when an older cudactx started it; start it again with this one")
 	}

@@ -40,3 +40,24 @@ type Snapshot struct {
 	// Saved is the sum of their savings, up to the number of cores that they may run on.
 	Saved float64
 }
+
+// Counts is what the pages of some processes hold together.
+type Counts struct {
+	Processes int
+	Totals    counters.Totals
+	// FlagOnly is true if the shim could not redirect the driver in one of them.
+	FlagOnly bool
+}
+
+// Plus returns the counts of two sets of processes together.
+func (c Counts) Plus(other Counts) Counts {
+	return Counts{c.Processes + other.Processes, c.Totals.Plus(other.Totals), c.FlagOnly || other.FlagOnly}
+}
+
+// State names that of the processes as a whole, given the wall time and CPU time that they took.
+func (c Counts) State(wall, cpu time.Duration) counters.State {
+	if c.FlagOnly {
+		return counters.FlagOnly
+	}
+	return c.Totals.Since(counters.Totals{}, wall, cpu).State()
+}

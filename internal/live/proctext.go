@@ -64,7 +64,7 @@ type mapped struct {
 	driver   bool
 	shim     bool
 	shimDir  string // of the shim's copy, if it was loaded from the disk
-	counters bool
+	counters bool   // a page that it writes to, as opposed to one that it reads as we do
 }
 
 // How /proc shows a memfd, and a file that has been removed or replaced.

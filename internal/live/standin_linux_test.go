@@ -11,6 +11,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -62,7 +63,7 @@ func TestAsAStandIn(t *testing.T) {
 		case "page", "unsealed":
 			descriptor, p = makePage(t, step == "page")
 		case "inherited":
-			descriptor = 3
+			Must(unix.Mmap(3, 0, counters.Size, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED))(t)
 		case "second-device-spins":
 			p.Devices[1].Used, p.Devices[1].Mode = 1, uint8(flags.Spin)
 		case "spin":
@@ -79,13 +80,15 @@ func TestAsAStandIn(t *testing.T) {
 			Check(t, unix.Ftruncate(descriptor, 0))
 		case "sleep":
 			go countSleeps(&p.Slots[5])
+		case "seven-waits":
+			p.Slots[1].Waits[counters.Copy].Add(7)
 		case "junk":
 			go scribble(p)
-		case "child": // which takes the remaining steps, with the page and none of the environment
+		case "child": // which takes the remaining steps, with none of the environment
 			cmd := Rerun(t, os.Args[1:]...)
 			cmd.Env = []string{stepsVariable + "=" + strings.Join(steps[i+1:], " "), dirVariable + "=" + t.TempDir()}
-			cmd.Stdin, cmd.Stdout = os.Stdin, os.Stdout
-			if p != nil {
+			cmd.Stdin, cmd.Stdout, cmd.SysProcAttr = os.Stdin, os.Stdout, &unix.SysProcAttr{Setsid: true} // as torchrun does
+			if slices.Contains(steps, "inherited") {
 				cmd.ExtraFiles = []*os.File{os.NewFile(uintptr(Must(unix.Dup(descriptor))(t)), "")}
 			}
 			Check(t, cmd.Run())

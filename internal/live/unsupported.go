@@ -21,3 +21,9 @@ func Sample(context.Context, []PID, time.Duration) (*Snapshot, error) { return n
 func SetMode(PID, flags.Mode) (before, after []counters.Device, err error) {
 	return nil, nil, errUnsupported
 }
+
+// OwnCounts fails, since there is no shim.
+func OwnCounts() (Counts, error) { return Counts{}, errUnsupported }
+
+// FollowChildren finds nothing, since there is no shim.
+func FollowChildren() (stop func() Counts) { return func() Counts { return Counts{} } }

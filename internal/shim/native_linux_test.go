@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"regexp"
 	"strconv"
 	"strings"
@@ -185,7 +184,7 @@ func testDrivers(t *testing.T, r run) {
 	for _, other := range []run{on("-DNO_YIELD"), unwritable} {
 		Equal(t, "a driver that cannot be redirected", other.output(t, "resolver modes"), flagOnlyLine)
 		other.settings.Report = true
-		WantText(t, other.output(t, "resolver modes"), "could not be redirected")
+		WantText(t, other.output(t, "resolver modes"), "flag_only: The shim could not redirect")
 	}
 
 	old := on("-DOLD")
@@ -217,19 +216,15 @@ func testTraces(t *testing.T, r run) {
 }
 
 func testReport(t *testing.T, r run) {
-	sign := filepath.Join(t.TempDir(), "sign")
-	Check(t, os.Mkdir(sign, 0o700))
-	r.environ = []string{shim.SignVariable + "=" + sign}
 	r.settings.Report = true
 	Equal(t, "a program that only loads the driver", r.output(t, "resolver no_cuda"), "")
 	WantText(t, r.output(t, "resolver no_waits"), "cudactx: process ", "no wait was intercepted")
-	Must(os.Stat(sign))(t)
 
 	report := r.output(t, "resolver forks")
 	counts := regexp.MustCompile(`stream +(\d+) waits`).ReplaceAllString(report, "<$1>")
 	Equal(t, "the reports of "+report, strings.Join(regexp.MustCompile(`<.*>|no wait`).FindAllString(counts, -1), ""), "<1><1><2>")
-	WantError(t, ErrorOf(os.Stat(sign)), os.ErrNotExist)
 	WantText(t, r.output(t, "resolver waits"), "stream ", "event ", "context ", "other ")
 	WantText(t, r.output(t, "resolver copies"), "copy ")
+	WantText(t, r.output(t, "resolver requested_modes"), "cudactx:   state ") // which leaves junk in its page
 	WantText(t, r.output(t, "resolver full_queue 64 30000"), "full queue ")
 }

@@ -18,10 +18,6 @@ import (
 // ErrUnsupported is returned where there is no shim.
 var ErrUnsupported = fmt.Errorf("the shim is built for linux/amd64 and linux/arm64 alone, and needs a build that can load the driver: %w", errors.ErrUnsupported)
 
-// SignVariable names an environment variable that holds the path of an empty
-// directory. A shim removes that when it first intercepts a wait.
-const SignVariable = "CUDACTX_BENCH_SIGN"
-
 // Settings is what a copy of the shim does.
 type Settings struct {
 	DriverPath string // absolute

@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "driver.h"
+#include "report.h"
 
 // glibc 2.17 knows nothing of seals.
 enum { ADD_SEALS = 1033, SEAL_SEAL = 1, SEAL_SHRINK = 2, SEAL_GROW = 4 };
@@ -53,6 +54,7 @@ static struct page *map_new_page(int file) {
 void counters_share(void) {
 	if (sharing_tried || atomic_exchange(&sharing_tried, true)) return;
 	int saved = errno;
+	report_start_clocks();
 	struct rlimit limit; // going over it would raise a signal
 	bool fits = getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur >= sizeof *page;
 	descriptor = fits ? (int)syscall(SYS_memfd_create, PAGE_NAME, MFD_CLOEXEC | MFD_ALLOW_SEALING) : -1;

@@ -5,7 +5,6 @@
 #include "context.h"
 #include "counters.h"
 #include "full_queue.h"
-#include "report.h"
 #include "wait.h"
 
 // Where no wrapper says that a wait has ended, a gap between two pauses does. Those of one wait
@@ -68,7 +67,6 @@ static void begin_wait(struct thread *t, nanoseconds now) {
 		if (!paused_before) t->call = unknown_call(LAUNCH_CALL, t->call.source.device);
 	}
 	if (!t->paused) COUNT(waits[t->call.kind], 1);
-	report_sign();
 	t->paused = t->call.type != OTHER_CALL;
 	t->wait = wait_begin(t->call.kind, t->call.source, now);
 }

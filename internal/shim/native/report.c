@@ -1,67 +1,169 @@
 #include "report.h"
 
-#include <errno.h>
-#include <inttypes.h>
+#include <fcntl.h>
+#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "clock.h"
 #include "counters.h"
 #include "settings.h"
+#include "state.h"
 
-// sign_path is an empty directory that "cudactx bench" has made, and that goes at the first
-// wait. A report at exit would miss the processes that are killed or call _exit.
-static char sign_path[MAX_PATH];
+// A pipe takes MAX_REPORT bytes in one piece. A longer command line than MAX_COMMAND is cut.
+enum { MAX_REPORT = 4096, MAX_COMMAND = 200 };
 
 static pid_t loaded_in;
+static _Atomic nanoseconds wall_at_start, cpu_at_start;
 
-void report_sign(void) {
-	static _Atomic bool given;
-	if (!sign_path[0] || given || atomic_exchange(&given, true)) return;
-	int saved = errno;
-	rmdir(sign_path);
-	errno = saved;
-}
+// struct text is a report as it is put together. What does not fit is left out.
+struct text {
+	char bytes[MAX_REPORT];
+	size_t length;
+};
+
+// struct totals is the sum of all slots, with times in seconds. Doubles do not overflow on junk.
+struct totals {
+	double waits[WAIT_KINDS], asleep[WAIT_KINDS], polling[WAIT_KINDS];
+	double queries, in_driver;
+};
 
 static double seconds(nanoseconds time) { return (double)time / (double)SECOND; }
 
-// used_cuda is false for a process that has only loaded the driver. The count of devices fails
-// until the driver is started, and a forked child cannot use its parent's.
-static bool used_cuda(const struct page *page) {
-	int count = 0;
-	for (int i = 0; i < MAX_DEVICES; i++) count += page->devices[i].used;
-	return count > 0 || (getpid() == loaded_in && real.cuDeviceGetCount(&count) == CUDA_SUCCESS);
+static nanoseconds cpu_time(void) {
+	struct rusage usage = {0};
+	getrusage(RUSAGE_SELF, &usage);
+	return (usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) * SECOND + (usage.ru_utime.tv_usec + usage.ru_stime.tv_usec) * MICROSECOND;
+}
+
+void report_start_clocks(void) {
+	if (!settings.report) return;
+	wall_at_start = clock_now();
+	cpu_at_start = cpu_time();
+}
+
+__attribute__((format(printf, 2, 3))) static void append(struct text *text, const char *format, ...) {
+	size_t room = sizeof text->bytes - text->length;
+	va_list values;
+	va_start(values, format);
+	int length = vsnprintf(text->bytes + text->length, room, format, values);
+	va_end(values);
+	if (length > 0 && (size_t)length < room) text->length += (size_t)length;
+}
+
+static struct totals add_up(const struct page *page) {
+	struct totals totals = {0};
+	nanoseconds now = clock_coarse();
+	for (const struct slot *slot = page->slots; slot < page->slots + PAGE_SLOTS; slot++) {
+		for (int kind = 0; kind < WAIT_KINDS; kind++) {
+			totals.waits[kind] += (double)slot->waits[kind];
+			totals.asleep[kind] += seconds(slot->asleep[kind]);
+			totals.polling[kind] += seconds(slot->polling[kind]);
+		}
+		nanoseconds since = slot->in_driver_since; // of a thread that is still waiting
+		totals.in_driver += seconds(slot->in_driver) + (since > 0 && since < now ? seconds(now - since) : 0);
+		totals.queries += (double)slot->queries;
+	}
+	return totals;
+}
+
+static double sum(const double by_kind[WAIT_KINDS]) {
+	double all = 0;
+	for (int kind = 0; kind < WAIT_KINDS; kind++) all += by_kind[kind];
+	return all;
+}
+
+static void append_waits(struct text *text, const struct totals *totals) {
+	static const char *const names[WAIT_KINDS] = {"stream", "event", "context", "copy", "full queue", "other"};
+	append(text, "cudactx: process %d: %s\n", getpid(), sum(totals->waits) > 0 ? "intercepted these waits" : "no wait was intercepted");
+	for (int kind = 0; kind < WAIT_KINDS; kind++) {
+		if (totals->waits[kind] == 0) continue;
+		append(text, "cudactx:   %-10s %9.0f waits %10.3f s asleep %9.3f s polling\n", names[kind], totals->waits[kind],
+		       totals->asleep[kind], totals->polling[kind]);
+	}
+}
+
+// append_command shows every byte but printable ASCII as a question mark, so that none acts on a terminal.
+static void append_command(struct text *text) {
+	char line[MAX_COMMAND];
+	int file = open("/proc/self/cmdline", O_RDONLY | O_CLOEXEC);
+	if (file < 0) return;
+	ssize_t length = read(file, line, sizeof line);
+	close(file);
+	bool cut = length == MAX_COMMAND && line[length - 1] != 0;
+	while (length > 0 && line[length - 1] == 0) length--;
+	for (ssize_t i = 0; i < length; i++) {
+		if (line[i] == 0) line[i] = ' ';
+		if (line[i] < ' ' || line[i] > '~') line[i] = '?';
+	}
+	if (length > 0) append(text, "cudactx:   command    %.*s%s\n", (int)length, line, cut ? "..." : "");
+}
+
+// struct used_modes is the modes in force, by ordinal, as Go's Page.UsedDevices finds them.
+struct used_modes {
+	int count;
+	struct {
+		int ordinal;
+		enum mode mode;
+	} devices[MAX_DEVICES];
+	bool agree, any_sleeps;
+};
+
+static struct used_modes find_modes(const struct page *page) {
+	struct used_modes used = {.agree = true};
+	enum mode requested = page->requested_mode;
+	for (int ordinal = 0; ordinal < MAX_DEVICES; ordinal++) {
+		enum mode mode = page->devices[ordinal].mode;
+		if (page->devices[ordinal].used != 1 || mode >= MODES) continue;
+		used.any_sleeps |= mode_sleeps(mode);
+		if (mode_sleeps(mode) && real.redirected && (mode_sleeps(requested) || requested == MODE_SPIN)) mode = requested;
+		used.devices[used.count].ordinal = ordinal;
+		used.devices[used.count++].mode = mode;
+		used.agree &= mode == used.devices[0].mode;
+	}
+	return used;
+}
+
+// append_modes gives one word if the devices agree, and else a policy, which is cut if it is long.
+static void append_modes(struct text *text, const struct used_modes *used) {
+	enum { MAX_LISTED = 64 };
+	if (used->count == 0) return;
+	append(text, "cudactx:   mode       %s", used->agree ? mode_names[used->devices[0].mode] : "");
+	for (int i = 0; !used->agree && i < used->count && i < MAX_LISTED; i++) {
+		append(text, "%s%d=%s", i > 0 ? "," : "", used->devices[i].ordinal, mode_names[used->devices[i].mode]);
+	}
+	append(text, "%s\n", !used->agree && used->count > MAX_LISTED ? ",..." : "");
 }
 
 // The report is one write, so that those of several processes do not mix.
 static void print_report(void) {
-	static const char *const names[WAIT_KINDS] = {"stream", "event", "context", "copy", "full queue", "other"};
-	enum { MAX_LINE = 160 };
 	const struct page *page = counters_page();
-	if (!used_cuda(page)) return;
+	struct used_modes used = find_modes(page);
+	// A process that has only loaded the driver reports nothing. The count of devices fails
+	// until the driver is started, and a forked child cannot use its parent's.
+	int count = 0;
+	if (used.count == 0 && (getpid() != loaded_in || real.cuDeviceGetCount(&count) != CUDA_SUCCESS)) return;
 
-	char lines[MAX_LINE * WAIT_KINDS] = "", text[sizeof lines + 2L * MAX_LINE];
-	int length = 0;
-	for (int kind = 0; kind < WAIT_KINDS; kind++) {
-		uint64_t waits = 0, asleep = 0, polling = 0;
-		for (const struct slot *slot = page->slots; slot < page->slots + PAGE_SLOTS; slot++) {
-			waits += slot->waits[kind];
-			asleep += (uint64_t)slot->asleep[kind];
-			polling += (uint64_t)slot->polling[kind];
-		}
-		if (waits == 0) continue;
-		length += snprintf(lines + length, MAX_LINE, "cudactx:   %-10s %9" PRIu64 " waits %10.3f s asleep %9.3f s polling\n", names[kind],
-		                   waits, seconds((nanoseconds)asleep), seconds((nanoseconds)polling));
-	}
-	length = snprintf(text, sizeof text, "cudactx: process %d: %s\n%s%s", getpid(), length ? "intercepted these waits" : "no wait was intercepted", lines,
-	                  real.redirected ? "" : "cudactx:   the driver could not be redirected, so block and adaptive only set its blocking flag\n");
-	if (write(STDERR_FILENO, text, (size_t)length) < 0) return; // there is nowhere else to say so
+	struct totals totals = add_up(page);
+	double wall = seconds(max(clock_now() - wall_at_start, 1)), cpu = seconds(cpu_time() - cpu_at_start);
+	enum state state = state_of((struct activity){
+		.cpu = cpu / wall, .asleep = sum(totals.asleep) / wall, .polling = sum(totals.polling) / wall,
+		.in_driver = totals.in_driver / wall, .queries_per_second = totals.queries / wall});
+	if (used.any_sleeps && !real.redirected) state = STATE_FLAG_ONLY;
+
+	struct text text = {0};
+	append_waits(&text, &totals);
+	append_command(&text);
+	append_modes(&text, &used);
+	append(&text, "cudactx:   time       %.3f s wall, %.3f s CPU, since it %s\n", wall, cpu, used.count ? "first used a GPU" : "loaded the driver");
+	append(&text, "cudactx:   state      %s\n", states.texts[state]);
+	if (write(STDERR_FILENO, text.bytes, text.length) < 0) return; // there is nowhere else to say so
 }
 
 void report_at_load(void) {
 	loaded_in = getpid();
-	const char *path = secure_getenv("CUDACTX_BENCH_SIGN");
-	if (path && snprintf(sign_path, sizeof sign_path, "%s", path) >= MAX_PATH) sign_path[0] = 0;
 	if (settings.report && atexit(print_report) != 0) settings.report = false;
+	report_start_clocks();
 }

@@ -1,7 +1,8 @@
 // What the shim tells of its work at exit, when it is asked to.
 #pragma once
 
-// report_sign tells "cudactx bench" that a wait has been intercepted.
-void report_sign(void);
-
 void report_at_load(void);
+
+// report_start_clocks is for the first use of CUDA. The report's times run from there, as the
+// counters do, so that loading a large program does not decide its state.
+void report_start_clocks(void);

@@ -1,0 +1,129 @@
+package live
+
+import (
+	"os"
+	"time"
+)
+
+// OwnCounts returns those of this process, and fails if it has no page.
+func OwnCounts() (c Counts, err error) {
+	p, err := PID(os.Getpid()).openPage(readOnly)
+	if err == nil {
+		c.take(p)
+	}
+	return c, err
+}
+
+// take adds a page, and closes it.
+func (c *Counts) take(p *page) {
+	*c = c.Plus(Counts{1, p.totals(), p.FlagOnly()})
+	p.close()
+}
+
+// FollowChildren watches the processes that this one starts from now on, and their
+// descendants, until stop is called. That returns their final counts, also of those that were
+// killed, since a mapped page outlives its process.
+//
+// It has to see a page while the process lives, and looks every few milliseconds. Making and
+// ending a CUDA context takes much longer than that.
+func FollowChildren() (stop func() Counts) {
+	const (
+		minInterval, maxInterval = time.Millisecond, 25 * time.Millisecond
+		// The interval is a twentieth of the time so far, and twenty times what a look takes,
+		// so that a short program is seen and a long one is not disturbed.
+		ratio = 20
+	)
+	f := newFamily()
+	stopping, counts := make(chan struct{}), make(chan Counts)
+	go func() {
+		for began := time.Now(); ; {
+			lookBegan := time.Now()
+			f.look()
+			select {
+			case <-time.After(max(minInterval, min(time.Since(began)/ratio, maxInterval), ratio*time.Since(lookBegan))):
+			case <-stopping:
+				f.forgetAllBut(nil)
+				counts <- f.counts
+				return
+			}
+		}
+	}()
+	return func() Counts {
+		close(stopping)
+		return <-counts
+	}
+}
+
+// family is what FollowChildren has found so far. Only its goroutine uses it.
+type family struct {
+	known  map[PID]*relative // every process that was there at the last look
+	taken  map[uint64]bool   // the inodes of the pages found, since a child may hold its parent's
+	counts Counts            // of the descendants that have ended
+}
+
+type relative struct {
+	descendant bool
+	page       *page
+}
+
+// newFamily takes all the processes that exist now for strangers.
+func newFamily() *family {
+	f := &family{known: map[PID]*relative{}, taken: map[uint64]bool{}}
+	existing, _ := idsIn("/proc") // without /proc, nothing is found
+	for _, pid := range existing {
+		f.known[pid] = &relative{}
+	}
+	return f
+}
+
+// look maps the pages that descendants have made since the last look.
+func (f *family) look() {
+	pids, err := idsIn("/proc")
+	if err != nil {
+		return
+	}
+	present := make(map[PID]bool, len(pids))
+	for _, pid := range pids {
+		present[pid] = true
+		r := f.relative(pid)
+		if !r.descendant || r.page != nil {
+			continue
+		}
+		p, err := pid.openPage(readOnly)
+		switch {
+		case err != nil: // it may make one later
+		case f.taken[p.inode]:
+			p.close()
+		default:
+			r.page, f.taken[p.inode] = p, true
+		}
+	}
+	f.forgetAllBut(present)
+}
+
+// relative finds out, once, whether a process is a descendant. One whose parent has ended
+// already is still known by its session, if a descendant leads that.
+func (f *family) relative(pid PID) *relative {
+	if r := f.known[pid]; r != nil {
+		return r
+	}
+	r := new(relative)
+	f.known[pid] = r
+	if s, err := pid.stat(); err == nil {
+		r.descendant = s.parent == PID(os.Getpid()) || f.relative(s.parent).descendant || f.relative(s.session).descendant
+	}
+	return r
+}
+
+// forgetAllBut counts the pages of the other processes as final, and frees their IDs for reuse.
+func (f *family) forgetAllBut(present map[PID]bool) {
+	for pid, r := range f.known {
+		if present[pid] {
+			continue
+		}
+		if r.page != nil {
+			f.counts.take(r.page)
+		}
+		delete(f.known, pid)
+	}
+}

@@ -1,0 +1,24 @@
+package live
+
+import (
+	"testing"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/cudactx/cudactx/internal/shim/counters"
+	. "github.com/cudactx/cudactx/internal/testbed"
+)
+
+func TestTheCountsOfDescendantsOutliveThem(t *testing.T) {
+	startStandIn(t, "page seven-waits") // it is there before, and so is no part of the family
+	f := newFamily()
+	worker, _ := startStandIn(t, "page seven-waits child child page seven-waits")
+	startStandIn(t, "page seven-waits child inherited")
+	startStandIn(t, "driver")
+	f.look()
+	Check(t, unix.Kill(int(worker), unix.SIGKILL))
+	Eventually(t, "the end of the worker", func() bool { f.look(); return f.known[worker] == nil })
+	f.forgetAllBut(nil)
+	Equal(t, "processes with a page", f.counts.Processes, 3)
+	Equal(t, "their waits", f.counts.Totals.ByKind[counters.Copy].Count, 21)
+}
