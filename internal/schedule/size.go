@@ -23,7 +23,10 @@ func (s Size) Valid() bool { return s >= 0 && s <= maxSize }
 // follow a relation that is not a line.
 func (h *History) ExpectSize(size Size) Window {
 	distance := func(index int) float64 { return math.Abs(float64(h.sizes[index] - size)) }
-	var nearest [samples + 1]int // indexes, by distance and then age; the last one is spare
+
+	// An insertion sort keeps the indexes of the nearest waits, the newer first among equals.
+	// What falls off the end lands in the extra slot.
+	var nearest [samples + 1]int
 	for n := range h.len() {
 		at, index := min(n, samples), h.ago(n+1)
 		for ; at > 0 && distance(nearest[at-1]) > distance(index); at-- {
@@ -44,6 +47,7 @@ func (h *History) ExpectSize(size Size) Window {
 // slope is the nanoseconds that a unit of size adds: a least-squares fit, in which
 // a wait counts for more the more exactly its end is known. It is finite.
 func (h *History) slope() float64 {
+	// The means and moments are updated wait by wait, since sums of squares would lose their precision for large sizes.
 	var weights, meanSize, meanLength, variance, covariance float64
 	for i, span := range h.spans[:h.len()] {
 		uncertainty := float64(span.Done - span.Busy + minUncertainty)
