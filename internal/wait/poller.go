@@ -140,34 +140,12 @@ func (e *Engine) pollBatchLocked() (someEnded bool) {
 	e.queryAll(batch, e.queryOnSchedule)
 	e.mu.Lock()
 
-	chainWaitersLocked(batch)
 	for _, w := range batch {
 		someEnded = someEnded || w.outcome.endsWork()
 		e.unclaimLocked(w, toPoller)
 	}
 	clear(batch)
 	return someEnded
-}
-
-// chainWaitersLocked has the waiters of a batch's finished work wake one another in turn.
-// Woken all at once, each would rouse a thread, only to queue for the driver's lock at its
-// next launch. On 64 streams that costs a quarter more CPU.
-func chainWaitersLocked(batch []*Work) {
-	var previous *waiter
-	for _, w := range batch {
-		if !w.outcome.endsWork() || w.ended.Load() || len(w.waiters) != 1 {
-			continue
-		}
-		for wt := range w.waiters {
-			if wt.ofSeveral { // it may go on waiting, and would not pass the signal on
-				continue
-			}
-			if previous != nil {
-				previous.wakesNext, wt.chained = wt, true
-			}
-			previous = wt
-		}
-	}
 }
 
 // takeBatchLocked claims the work to query next. Due work goes first and by itself, so that

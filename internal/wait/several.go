@@ -41,7 +41,6 @@ func AwaitSeveral(ctx context.Context, list []Pending, goal Goal) bool {
 	}
 
 	wt := newWaiter()
-	wt.ofSeveral = true
 	joined, expected := joinAll(ctx, unended, wt)
 	if goal == AnyEnded {
 		expected = 1

@@ -357,34 +357,6 @@ func TestTheLastOfSeveralIsSleptForDirectly(t *testing.T) {
 	})
 }
 
-func TestWaitersOfOneBatchWakeEachOtherInTurn(t *testing.T) {
-	inBubble(t, func(t *testing.T, r *rig) {
-		target, hour := Stream(r.stream(time.Second)), r.mark(Stream(r.stream(time.Hour)))
-		var work []Pending
-		waiters := []*waiter{newWaiter(), newWaiter(), newWaiter(), newWaiter()}
-		for _, wt := range waiters {
-			p := r.mark(target)
-			work = append(work, p)
-			r.mu.Lock()
-			r.addWaiterLocked(p.work, wt)
-			r.ensureQueriedLocked(p.work)
-			r.mu.Unlock()
-			// A waiter for several lies between each two, and must not break the chain.
-			go AwaitSeveral(t.Context(), []Pending{r.mark(target), hour}, AllEnded)
-		}
-		time.Sleep(2 * time.Second)
-		for len(waiters) > 0 {
-			woken := slices.DeleteFunc(slices.Clone(waiters), func(wt *waiter) bool { return len(wt.wake) == 0 })
-			if len(woken) != 1 {
-				t.Fatalf("%d of %d waiters are awake", len(woken), len(waiters))
-			}
-			i := slices.Index(waiters, woken[0])
-			work[i].leave(waiters[i], nil)
-			work, waiters = slices.Delete(work, i, i+1), slices.Delete(waiters, i, i+1)
-		}
-	})
-}
-
 func TestAPollerThatSpinsLetsAWokenWaiterRun(t *testing.T) {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
 	inBubble(t, func(t *testing.T, r *rig) {

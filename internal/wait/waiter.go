@@ -9,15 +9,9 @@ import (
 type waiter struct {
 	// wake gets a signal when some of the work ends, or when it becomes worth a direct sleep.
 	wake chan struct{}
-
-	// These are for AwaitSeveral. They sum up the work that has ended, so that it need not go through its list.
-	ofSeveral bool
-	ended     atomic.Int64
-	failed    atomic.Bool
-
-	// These are for the others, and Engine.mu guards them. See chainWaitersLocked.
-	chained   bool    // another waiter will signal that the work has ended
-	wakesNext *waiter // to be signalled when this one leaves
+	// These sum up the work that has ended, so that a waiter for much work need not go through it.
+	ended  atomic.Int64
+	failed atomic.Bool
 }
 
 func newWaiter() *waiter { return &waiter{wake: make(chan struct{}, 1)} }
@@ -27,17 +21,7 @@ func (wt *waiter) workEnded(err error) {
 		wt.failed.Store(true)
 	}
 	wt.ended.Add(1)
-	if !wt.chained {
-		signal(wt.wake)
-	}
-}
-
-// leaveChain wakes the next waiter, whether or not this one's own turn had come.
-func (wt *waiter) leaveChain() {
-	if wt.wakesNext != nil {
-		signal(wt.wakesNext.wake)
-	}
-	wt.chained, wt.wakesNext = false, nil
+	signal(wt.wake)
 }
 
 // park returns on the next signal, or when ctx ends.
@@ -94,9 +78,6 @@ func (e *Engine) addWaiterLocked(w *Work, wt *waiter) {
 // is not nil, that counts as a wait with this result. The caller must deliver the report.
 func (e *Engine) removeWaiterLocked(w *Work, wt *waiter, gaveUp error) Report {
 	delete(w.waiters, wt)
-	if !wt.ofSeveral {
-		wt.leaveChain()
-	}
 	if w.ended.Load() || w.isAwaited() {
 		return w.takeReportLocked()
 	}
