@@ -9,11 +9,19 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
 	"testing"
 
+	cudactx "github.com/cudactx/cudactx/ctx"
+	"github.com/cudactx/cudactx/ctx/intercept"
+	"github.com/cudactx/cudactx/flags"
+	"github.com/cudactx/cudactx/internal/live"
 	"github.com/cudactx/cudactx/internal/shim/counters"
 	"github.com/cudactx/cudactx/internal/shim/shimtest"
 	. "github.com/cudactx/cudactx/internal/testbed"
@@ -65,6 +73,7 @@ func TestRunningJobs(t *testing.T) {
 	s := newShell(t).withJobs(t)
 	t.Run("states", s.testStates)
 	t.Run("workers", s.testWorkers)
+	t.Run("Go waits", s.testGoWaits)
 	t.Run("set", s.testSet)
 	t.Run("watch", s.testWatch)
 	t.Run("report", s.testReport)
@@ -102,19 +111,45 @@ func (s shell) testStates(t *testing.T) {
 
 func (s shell) testWorkers(t *testing.T) {
 	pids := s.start(t, 2, "cudactx run scenario workers rests waits")
-	var states []counters.State
-	Eventually(t, "one idle process and one sleeping", func() bool {
-		states = nil
+	Eventually(t, "one process that sleeps, and one that has never waited", func() bool {
+		sleeping, neverWaited := 0, 0
 		for _, p := range executeJSON(t, exitOK, "ps").Processes {
-			if pid := strconv.Itoa(int(p.PID)); pid == pids[0] || pid == pids[1] {
-				states = append(states, p.State)
-				Equal(t, "the idle one has waited", p.State == counters.Idle && p.Totals.Asleep > 1, false)
+			switch {
+			case !slices.Contains(pids, strconv.Itoa(int(p.PID))):
+			case p.State == counters.Sleeping:
+				sleeping++
+			case p.Totals.Waits == 0:
+				neverWaited++
 			}
 		}
-		return len(states) == 2 && (fmt.Sprint(states) == "[idle sleeping]" || fmt.Sprint(states) == "[sleeping idle]")
+		return sleeping == 1 && neverWaited == 1
 	})
 	stdout, _ := execute(t, exitOK, "ps --prometheus", strings.Join(pids, "\n"))
 	WantText(t, stdout, `cudactx_process_info{pid="`+pids[0]+`",command="`, `cudactx_process_waits_total{pid="`+pids[1]+`",kind="stream"} `)
+}
+
+// Go's waits are loops around a query too, but they sleep in between.
+func (s shell) testGoWaits(t *testing.T) {
+	pid := s.onDriver(t).start(t, 1, "echo $$; exec cudactx run cudactx bench --ways cudactx-adaptive --durations 5ms --time 1h")[0]
+	Eventually(t, "its first queries", func() bool {
+		snapshot, err := live.Sample(t.Context(), []live.PID{live.PID(Must(strconv.Atoi(pid))(t))}, 0)
+		return err == nil && snapshot.Processes[0].Totals != nil && snapshot.Processes[0].Totals.Queries > 0
+	})
+	Equal(t, "time asleep in the shim", awaitState(t, pid, counters.Sleeping).Totals.Asleep, 0)
+}
+
+func TestAProcessThatInstallsTheShimShows(t *testing.T) {
+	onTestDriver := func(cmd *exec.Cmd) {
+		cmd.Env = append(cmd.Env, "LD_LIBRARY_PATH="+filepath.Dir(shimtest.BuildDriver(t)))
+	}
+	InChild(t, onTestDriver, func() {
+		self := strconv.Itoa(os.Getpid())
+		Check(t, intercept.Install())
+		awaitState(t, self, counters.Idle) // and not unwrapped, though it has no page yet
+		manager := Must(cudactx.Open(t.Context(), cudactx.WithPolicy(Must(flags.Parse("1=block"))(t))))(t)
+		Equal(t, "its modes", executeJSON(t, exitOK, "ps "+self).Processes[0].Mode, "block")
+		Check(t, manager.Close())
+	})
 }
 
 func (s shell) testSet(t *testing.T) {

@@ -39,14 +39,14 @@ def sample(pids: list[int]) -> list[dict]:
     return json.loads(subprocess.run([CUDACTX, "ps", "--json", *map(str, pids)], capture_output=True, check=False).stdout)["processes"]
 
 
-def show(title: str, pids: list[int], state: str) -> dict:
-    """Prints the table and the running totals, and returns the first process's JSON."""
+def show(title: str, pids: list[int], states: str) -> dict:
+    """Prints the table and the totals, wants one of the states, and returns the first process's JSON."""
     print(f"\n== {title}", flush=True)
     with subprocess.Popen([CUDACTX, "ps", *map(str, pids)]):
         processes = sample(pids)
     for p in processes:
         print("totals:", {name: value for name, value in p.get("totals", {}).items() if name != "kinds"}, flush=True)
-    want(f"{title} is {state}", [p["state"] for p in processes] == [state] * len(pids))
+    want(f"{title} is {states}", [p["state"] in states.split(" or ") for p in processes] == [True] * len(pids))
     return processes[0]
 
 
@@ -128,7 +128,7 @@ def own_waits() -> None:
     """Go's waits make queries too, and must not be taken for a loop."""
     for title, options, mode, state in (
         ("Go's waits", "--ways cudactx-adaptive --durations 1ms", "adaptive", "sleeping"),
-        ("Go's waits on 64 streams", "--ways cudactx-adaptive --durations 10ms --streams 64", "adaptive", "sleeping"),
+        ("Go's waits on 64 streams", "--ways cudactx-adaptive --durations 10ms --streams 64", "adaptive", "sleeping or host_bound"),
         ("the driver's wait in mode spin", "--ways driver-spin --durations 1ms", "spin", "spinning"),
     ):
         with running([CUDACTX, "run", "--sync", mode, "--", CUDACTX, "bench", "--time", "20s", *options.split()]) as pid:

@@ -48,6 +48,7 @@ __attribute__((format(printf, 2, 3))) static void append(struct text *text, cons
 	size_t room = sizeof text->bytes - text->length;
 	va_list values;
 	va_start(values, format);
+	// NOLINTNEXTLINE(clang-analyzer-valist.Uninitialized): clang-tidy 14 overlooks va_start in all but its first file
 	int length = vsnprintf(text->bytes + text->length, room, format, values);
 	va_end(values);
 	if (length > 0 && (size_t)length < room) text->length += (size_t)length;
