@@ -6,6 +6,8 @@ import (
 	"flag"
 	"fmt"
 	"io"
+	"path"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -83,8 +85,13 @@ func printSnapshot(out io.Writer, snapshot *live.Snapshot) {
 		if p.Totals != nil {
 			waits, saved = fmt.Sprintf("%.0f", p.Activity.WaitsPerSecond), fmt.Sprintf("%.0f%%", 100*p.Saved)
 		}
+		// The program's directory would push out the script or model that tells jobs apart.
+		command := slices.Clone(p.Command)
+		if path.IsAbs(command[0]) && !strings.Contains(command[0], " ") {
+			command[0] = path.Base(command[0])
+		}
 		rows = append(rows, fmt.Sprintf("%d\t%s\t%.0f%%\t%s\t%s\t%s\t%s",
-			p.PID, mode, 100*p.Activity.CPU, waits, saved, p.State, printable.CommandLine(p.Command, commandWidth)))
+			p.PID, mode, 100*p.Activity.CPU, waits, saved, p.State, printable.CommandLine(command, commandWidth)))
 	}
 	printRows(out, rows)
 	printAdvice(out, snapshot.Processes)

@@ -21,7 +21,7 @@ func exampleSnapshot() *live.Snapshot {
 			Activity: counters.Activity{CPU: 0.11, WaitsPerSecond: 640},
 			Devices:  []counters.Device{{Ordinal: 1, Own: flags.Adaptive, Mode: flags.Block}},
 		},
-		{PID: 80, Command: []string{"a"}, State: counters.Unwrapped, Advice: "Wrap it.", Activity: counters.Activity{CPU: 1}},
+		{PID: 80, Command: []string{"/opt/venv/bin/a"}, State: counters.Unwrapped, Advice: "Wrap it.", Activity: counters.Activity{CPU: 1}},
 		{PID: 900, Command: []string{"b"}, State: counters.Unwrapped, Advice: "Wrap it."},
 	}}
 }

@@ -18,7 +18,7 @@ type PID int
 // Process is what a sample found out about one process.
 type Process struct {
 	PID PID
-	// Command is its command line, as raw bytes, of which only the start is kept if it is long.
+	// Command is the start of its command line, as raw bytes. It has at least one word.
 	Command []string
 	State   counters.State
 	// Advice is the state's sentence, or the cause of an unknown state. It is empty if no action is needed.

@@ -99,6 +99,7 @@ def pytorch() -> None:
             (folders[title] / "go").unlink()
         if shown[0] and shown[1]:  # the same job, with and without the shim
             compare(shown[0], shown[1])
+    wait_until(lambda: all(process.poll() is not None for process in started), 5)
     for process in started:
         process.terminate()
     for process in started:
