@@ -127,6 +127,14 @@ func (c onSample) Done() <-chan struct{} {
 	return nil
 }
 
+func TestAReusedIDIsAnotherProcess(t *testing.T) {
+	pid, _ := startStandIn(t, "driver")
+	j := Must(openJob(pid, readOnly))(t)
+	Must(j.read())(t)
+	j.stat.started -= tick // as if an earlier process had been opened
+	WantError(t, ErrorOf(j.read()), errGone)
+}
+
 func TestAReusedDescriptorIsNotOpened(t *testing.T) {
 	pipe := t.TempDir() + "/pipe"
 	Check(t, unix.Mkfifo(pipe, 0o600))

@@ -93,6 +93,13 @@ func TestAsAStandIn(t *testing.T) {
 			}
 			Check(t, cmd.Run())
 			return
+		case "orphan": // which takes the remaining steps in this session, once its parent has ended
+			const detach = `exec 7<&0; (while kill -0 $$ 2>/dev/null; do sleep 0.01; done; exec "$@" <&7) &`
+			cmd := exec.CommandContext(t.Context(), "/bin/sh", append([]string{"-c", detach, "sh"}, os.Args...)...)
+			cmd.Env, cmd.Stdin, cmd.Stdout = []string{stepsVariable + "=" + strings.Join(steps[i+1:], " ")}, os.Stdin, os.Stdout
+			Check(t, cmd.Run())
+			Must(io.Copy(io.Discard, os.Stdin))(t)
+			return
 		default:
 			t.Fatal("unknown step", step)
 		}
