@@ -7,7 +7,6 @@ import (
 	"os"
 	"os/exec"
 	"regexp"
-	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -34,14 +33,14 @@ func (r run) with(mode flags.Mode) run {
 	return r
 }
 
-func (r run) command(t *testing.T, words string) *exec.Cmd {
+func (r run) command(t testing.TB, words string) *exec.Cmd {
 	cmd := shimtest.Command(t, append([]string{r.program}, strings.Fields(words)...)...)
 	cmd.Env = Must(r.settings.Environ(append(os.Environ(), r.environ...)))(t)
 	cmd.Stdin = strings.NewReader(r.input)
 	return cmd
 }
 
-func (r run) output(t *testing.T, words string) string {
+func (r run) output(t testing.TB, words string) string {
 	t.Helper()
 	output, err := r.command(t, words).CombinedOutput()
 	if err != nil {
@@ -74,6 +73,7 @@ func TestNative(t *testing.T) {
 	t.Run("harmless", func(t *testing.T) {
 		for _, mode := range []flags.Mode{flags.Adaptive, flags.Block} {
 			each(t, adaptive.with(mode), "resolver", "waits", "copies", "thread_state", "no_cancellation_point", "fault", "no_bit_is_lost",
+				"nested_writes", "retain_beside_a_blocked_write", "bad_arguments", "nested_calls", "unwinding", "unloading", "exit_during_waits",
 				"fork_under_a_lock", "kernel_waits_for_a_later_launch", "first_launch", "threads")
 		}
 		for call := range strings.FieldsSeq("cuCtxGetCurrent cuCtxGetDevice cuDeviceGetUuid_v2 cuDevicePrimaryCtxGetState cuDevicePrimaryCtxSetFlags_v2") {
@@ -96,70 +96,19 @@ func TestNative(t *testing.T) {
 	t.Run("counters", func(t *testing.T) {
 		r := adaptive
 		Check(t, r.settings.Modes.Add(shimtest.UUIDs[1], flags.Spin))
-		each(t, r, "resolver", "counters", "requested_modes", "small_file_limit")
+		each(t, r, "resolver", "counters", "full_queue_in_the_driver", "two_devices_at_once", "requested_modes", "small_file_limit")
 	})
 	t.Run("report", func(t *testing.T) { testReport(t, adaptive) })
 	t.Run("drivers", func(t *testing.T) { testDrivers(t, adaptive) })
 }
 
 // useTestLibrary puts the build that CUDACTX_TEST_SHIM names in the place of the committed one.
-func useTestLibrary(t *testing.T) {
+func useTestLibrary(t testing.TB) {
 	t.Setenv("XDG_CACHE_HOME", t.TempDir())
 	if other := os.Getenv("CUDACTX_TEST_SHIM"); other != "" {
 		committed := *shim.Library
 		t.Cleanup(func() { *shim.Library = committed })
 		*shim.Library = Must(os.ReadFile(other))(t)
-	}
-}
-
-// What the scenario "modes" prints for a device, on which the program asks for yield, which is 2.
-var modeLines = map[flags.Mode]string{
-	flags.Keep: "2 driver\n", flags.Auto: "0 driver\n", flags.Spin: "1 driver\n", flags.Yield: "2 driver\n",
-	flags.Block: "4 shim\n", flags.Adaptive: "4 shim\n",
-}
-
-const flagOnlyLine = "4 driver\n"
-
-func testModes(t *testing.T, r run) {
-	for mode, want := range modeLines {
-		Equal(t, mode.String(), r.with(mode).output(t, "resolver modes"), want+want)
-	}
-	r.output(t, "resolver changes_of_mode")
-	Check(t, r.settings.Modes.Add(shimtest.UUIDs[1], flags.Yield))
-	r.output(t, "resolver two_modes")
-	Equal(t, "an override", r.output(t, "resolver modes"), "4 shim\n2 driver\n")
-	r.environ = []string{"CUDA_VISIBLE_DEVICES=1"}
-	Equal(t, "a worker that sees only that device", r.output(t, "resolver modes"), "2 driver\n")
-	r.settings.FlagOnly = true
-	Equal(t, "the flag alone", r.with(flags.Adaptive).output(t, "resolver modes"), flagOnlyLine)
-}
-
-// testEnvironment holds the shim's reading of CUDACTX_SYNC to package flags.
-func testEnvironment(t *testing.T, r run) {
-	Equal(t, "without the setting", r.output(t, "resolver modes spin"), "4 shim\n4 shim\n")
-	r.settings.FollowsEnvironment = true
-	Check(t, r.settings.Modes.Add(shimtest.UUIDs[1], flags.Auto))
-	const own = "4 shim\n0 driver\n"
-	Equal(t, "set after the driver was loaded", r.output(t, "resolver modes spin"), "1 driver\n1 driver\n")
-	for _, text := range []string{
-		"keep", "auto", "spin", "yield", "block", "adaptive", " SPIN\r\n", "\uFEFFspin", `"spin"`, "'spin' # fast", "spin\t# a, b=c", "# note\nspin",
-		"spin,", ";spin;;Spin", "blocking_sync", "Blocking", "cudaDeviceScheduleBlockingSync", "cudaDeviceBlockingSync", "CU_CTX_SCHED_SPIN",
-		"CU_CTX_BLOCKING_SYNC", "blocking-sync", "", " ", ",", "# only a note", `""`,
-		"spin,block", "0=spin", "spin,1=block", "spin#fast", "4", "sleep", "schedulespin", "cuctxschedcuctxspin", "\x1b[2Jspin", strings.Repeat("spin", 99),
-	} {
-		r.environ = []string{"CUDACTX_SYNC=" + text}
-		got := r.output(t, "resolver modes")
-		policy, err := flags.Parse(text)
-		switch mode, hasDefault := policy.Default(); {
-		case err != nil || strings.Contains(policy.String(), "="):
-			line, rest, _ := strings.Cut(got, "\n")
-			WantText(t, line, "CUDACTX_SYNC", `"cudactx run"`)
-			Equal(t, strconv.Quote(text), rest, own)
-		case hasDefault:
-			Equal(t, strconv.Quote(text), got, modeLines[mode]+modeLines[mode])
-		default:
-			Equal(t, strconv.Quote(text), got, own)
-		}
 	}
 }
 
@@ -227,4 +176,32 @@ func testReport(t *testing.T, r run) {
 	WantText(t, r.output(t, "resolver copies"), "copy ")
 	WantText(t, r.output(t, "resolver requested_modes"), "cudactx:   state ") // which leaves junk in its page
 	WantText(t, r.output(t, "resolver full_queue 64 30000"), "full queue ")
+}
+
+// buildParts builds the program that drives parts of the shim directly.
+func buildParts(t *testing.T) string {
+	return shimtest.Build(t, "parts", "-O1", `-DSOURCE_HASH=""`, "parts.c")
+}
+
+func TestNativeTablesKeepTheirKeys(t *testing.T) {
+	Check(t, shimtest.Command(t, buildParts(t), "table").Run())
+}
+
+// BenchmarkWrapper gives what a wrapper adds to a call of the test driver, from the fastest batch
+// of each. A query's wrapper does nothing but count. A wait's also keeps the hints, and under
+// spin it times the driver.
+func BenchmarkWrapper(b *testing.B) {
+	useTestLibrary(b)
+	r := run{program: shimtest.BuildProgram(b, "counter_scenarios.c"), settings: shim.Settings{DriverPath: shimtest.BuildDriver(b, "-O2")}}
+	for _, call := range []string{"cuStreamQuery", "cuStreamSynchronize"} {
+		for _, mode := range []flags.Mode{flags.Adaptive, flags.Spin} {
+			b.Run(call+"/"+mode.String(), func(b *testing.B) {
+				var bare, wrapped float64
+				Must(fmt.Sscan(r.with(mode).output(b, fmt.Sprint("resolver call_cost ", call, " ", b.N)), &bare, &wrapped))(b)
+				b.ReportMetric(0, "ns/op") // which would be a pair of batches
+				b.ReportMetric(bare, "bare-ns/call")
+				b.ReportMetric(wrapped-bare, "added-ns/call")
+			})
+		}
+	}
 }

@@ -5,7 +5,7 @@
 
 // switched follows a call that may have changed the thread's context, and returns its result.
 static CUresult switched(CUresult result) {
-	if (result == CUDA_SUCCESS) current_device();
+	if (result == CUDA_SUCCESS) context_switched();
 	return result;
 }
 

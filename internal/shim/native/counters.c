@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/memfd.h>
+#include <pthread.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
@@ -18,7 +19,7 @@ enum { ADD_SEALS = 1033, SEAL_SEAL = 1, SEAL_SHRINK = 2, SEAL_GROW = 4 };
 
 static struct page private_page;
 static _Atomic(struct page *) page = &private_page;
-static _Atomic bool sharing_tried;
+static pthread_once_t sharing = PTHREAD_ONCE_INIT;
 
 // The file behind a shared page. Its inode tells it from whatever has the descriptor's
 // number if the program has closed that.
@@ -39,41 +40,49 @@ static ino_t inode_of(int file) {
 	return fstat(file, &status) == 0 ? status.st_ino : 0;
 }
 
-// map_new_page seals the file's size, since a truncation by someone else would crash us.
+// map_new_page writes the page's first fields before it gives the file its size, so that no reader
+// finds it blank. It seals that size, since a truncation by someone else would crash the program.
 static struct page *map_new_page(int file) {
 	const struct {
 		char magic[sizeof page->magic];
 		uint32_t version;
 		uint8_t redirected;
 	} start = {PAGE_MAGIC, PAGE_VERSION, real.redirected};
-	if (pwrite(file, &start, offsetof(struct page, requested_mode), 0) < 0 || ftruncate(file, sizeof *page) != 0) return MAP_FAILED;
+	if (pwrite(file, &start, offsetof(struct page, requested_mode), 0) < 0) return MAP_FAILED;
+	if (ftruncate(file, sizeof *page) != 0) return MAP_FAILED;
 	if (fcntl(file, ADD_SEALS, SEAL_SEAL | SEAL_SHRINK | SEAL_GROW) != 0) return MAP_FAILED;
 	return mmap(NULL, sizeof *page, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
 }
 
-void counters_share(void) {
-	if (sharing_tried || atomic_exchange(&sharing_tried, true)) return;
-	int saved = errno;
+static void share(void) {
 	report_start_clocks();
-	struct rlimit limit; // going over it would raise a signal
-	bool fits = getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur >= sizeof *page;
-	descriptor = fits ? (int)syscall(SYS_memfd_create, PAGE_NAME, MFD_CLOEXEC | MFD_ALLOW_SEALING) : -1;
-	if (descriptor >= 0) {
-		struct page *shared = map_new_page(descriptor);
-		inode = inode_of(descriptor);
-		if (shared != MAP_FAILED) page = shared;
-		if (shared == MAP_FAILED) close(descriptor);
+	struct rlimit limit; // a file that goes over it raises a signal
+	if (getrlimit(RLIMIT_FSIZE, &limit) != 0 || limit.rlim_cur < sizeof *page) return;
+	descriptor = (int)syscall(SYS_memfd_create, PAGE_NAME, MFD_CLOEXEC | MFD_ALLOW_SEALING);
+	if (descriptor < 0) return;
+	inode = inode_of(descriptor);
+	struct page *shared = map_new_page(descriptor);
+	if (shared == MAP_FAILED) {
+		close(descriptor);
+	} else {
+		page = shared;
 	}
+}
+
+// Other threads wait until the page is there, or what they wrote next would be left in the private one.
+void counters_share(void) {
+	int saved = errno;
+	pthread_once(&sharing, share);
 	errno = saved;
 }
 
 // A child has figures of its own, and gets a page of its own if it uses CUDA.
 void counters_after_fork(void) {
-	if (!sharing_tried) return;
 	if (page != &private_page) {
 		munmap(page, sizeof *page);
 		if (inode_of(descriptor) == inode) close(descriptor);
 	}
-	page = memset(&private_page, 0, sizeof private_page);
-	sharing_tried = false;
+	memset(&private_page, 0, sizeof private_page);
+	page = &private_page;
+	sharing = (pthread_once_t)PTHREAD_ONCE_INIT;
 }

@@ -5,7 +5,8 @@
 
 #include "counters.h"
 
-// devices is filled from the start, in the order in which they are first named, and nothing leaves it.
+// devices is in the order in which they were first named. Nothing leaves it, so it needs no lock.
+// A manager names a device by its UUID, and the program by its ordinal.
 static _Atomic(struct device *) devices[MAX_DEVICES], by_ordinal[MAX_DEVICES], latest;
 
 static bool same_uuid(const CUuuid *a, const CUuuid *b) { return memcmp(a, b, sizeof *a) == 0; }
@@ -23,7 +24,8 @@ static void add_device(_Atomic(struct device *) *entry, const CUuuid *uuid) {
 	struct device *device = malloc(sizeof *device), *none = NULL;
 	if (!device) return;
 	*device = (struct device){.uuid = *uuid, .ordinal = -1, .mode = starting_mode(uuid), .flags_lock = PTHREAD_RWLOCK_INITIALIZER};
-	if (!atomic_compare_exchange_strong(entry, &none, device)) free(device);
+	bool added = atomic_compare_exchange_strong(entry, &none, device);
+	if (!added) free(device);
 }
 
 static struct device *device_with(const CUuuid *uuid) {
@@ -49,18 +51,20 @@ struct device *device_of(CUdevice ordinal) {
 
 struct device *device_latest(void) { return latest; }
 
-// Keep leaves the flags as they are, so a yield that stood for block goes on doing so.
+// Keep leaves the flags as they are, so the flag yield goes on standing for block if it did before.
 static enum mode mode_in_force(const struct device *device) {
 	enum mode mode = device->mode;
-	return mode == MODE_KEEP ? device->written : mode;
+	return mode == MODE_KEEP ? device->last_mode : mode;
 }
 
 static bool sleeps_in_pauses(const struct device *device) { return device && real.redirected && mode_sleeps(mode_in_force(device)); }
 
-enum mode device_pause_mode(const struct device *device) {
-	if (!sleeps_in_pauses(device)) return MODE_KEEP;
+enum pause_style device_pause_style(const struct device *device) {
+	if (!sleeps_in_pauses(device)) return PAUSE_YIELDS;
 	enum mode requested = counters_page()->requested_mode;
-	return mode_sleeps(requested) || requested == MODE_SPIN ? requested : mode_in_force(device);
+	if (requested == MODE_SPIN) return PAUSE_POLLS;
+	enum mode mode = mode_sleeps(requested) ? requested : mode_in_force(device);
+	return mode == MODE_BLOCK ? PAUSE_BLOCKS : PAUSE_ADAPTS;
 }
 
 static unsigned with_scheduling(unsigned flags, unsigned bits) { return (flags & ~(unsigned)CU_CTX_SCHED_MASK) | bits; }
@@ -79,7 +83,7 @@ static void publish_mode(const struct device *device) {
 }
 
 void device_used(struct device *device) {
-	device->written = mode_in_force(device);
+	device->last_mode = mode_in_force(device);
 	latest = device;
 	counters_share();
 	publish_mode(device);
@@ -87,7 +91,7 @@ void device_used(struct device *device) {
 }
 
 void device_flags_written(struct device *device) {
-	device->written = device->mode;
+	device->last_mode = device->mode;
 	device_used(device);
 }
 

@@ -8,28 +8,35 @@
 
 struct device {
 	CUuuid uuid;
-	_Atomic CUdevice ordinal;  // -1 until the program has named it
-	_Atomic(enum mode) mode;   // the policy's, or a manager's later choice
-	_Atomic(enum mode) written; // the mode at the last write of flags, which stays in force under keep
+	_Atomic CUdevice ordinal;     // -1 until the program has named it
+	_Atomic(enum mode) mode;      // the policy's, or what a Go manager in this process has set since
+	_Atomic(enum mode) last_mode; // that was written into flags; under keep it stays in force
 
 	// busy_waiters counts the threads that wait for work that fills this device.
 	_Atomic int busy_waiters;
 
-	// flags_lock is held shared while the program's own flags are written, and alone while the
-	// shim reads flags and writes them back, which would otherwise lose the program's.
+	// flags_lock is held alone while the shim reads flags and writes them back, and shared during
+	// the program's own writes, one of which would be lost if it came in between.
 	pthread_rwlock_t flags_lock;
 };
 
 // device_of returns null if the driver knows no such device, or has not been started.
 struct device *device_of(CUdevice ordinal);
 
-// device_latest returns the one that was used last, or null. It is the guess for a stream
+// device_latest returns the one that device_used was last given, or null. It is the guess for a stream
 // or event of unknown origin on a thread that has no context.
 struct device *device_latest(void);
 
-// device_pause_mode is block or adaptive if the device's pauses sleep, spin if "cudactx set"
-// has stopped that, and keep if they are the real sched_yield, as for a null device.
-enum mode device_pause_mode(const struct device *device);
+// enum pause_style is what the pause does in a device's waits.
+enum pause_style {
+	PAUSE_YIELDS, // it is the real sched_yield, and the waiting is left to the driver
+	PAUSE_POLLS,  // it returns at once, since "cudactx set" has asked for spin
+	PAUSE_BLOCKS, // it sleeps as the mode block does
+	PAUSE_ADAPTS, // it sleeps or polls as the mode adaptive does
+};
+
+// device_pause_style is PAUSE_YIELDS for a null device.
+enum pause_style device_pause_style(const struct device *device);
 
 // device_flags returns what to give the driver in the place of the program's flags. Only the
 // scheduling bits differ.

@@ -39,7 +39,8 @@ static CUresult wrap(CUresult result, void **function) {
 	const struct {
 		void *original, *wrapper;
 	} pairs[] = {WRAPPED_CALLS(PAIR)};
-	for (size_t i = 0; result == CUDA_SUCCESS && function && i < sizeof pairs / sizeof *pairs; i++) {
+	if (result != CUDA_SUCCESS || !function) return result;
+	for (size_t i = 0; i < sizeof pairs / sizeof *pairs; i++) {
 		if (*function == pairs[i].original) {
 			*function = pairs[i].wrapper;
 			break;

@@ -13,8 +13,8 @@
 WRAPPED_CALLS(DECLARE_WRAPPER)
 
 // struct driver is the real driver, as it was found when the shim was loaded. A call that it
-// lacks gives CUDA_ERROR_NOT_SUPPORTED. Go hides the wrappers of such calls in our copy, but
-// the driver may have been replaced since.
+// lacks gives CUDA_ERROR_NOT_SUPPORTED. Programs seldom see that: Go hides the wrappers of such
+// calls when it copies the shim, which holds until the driver is replaced.
 #define DECLARE_FIELD(name, parameters) CUresult(*name) parameters;
 struct driver {
 	ALL_CALLS(DECLARE_FIELD)
@@ -33,5 +33,5 @@ extern struct driver real;
 		__VA_ARGS__ \
 	}
 
-// EXPLICIT gives a stream that means the same in every call.
+// EXPLICIT replaces the null stream with the default stream that it stands for in this wrapper.
 #define EXPLICIT(stream) ((stream) ? (stream) : null_stream)

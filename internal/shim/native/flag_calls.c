@@ -11,9 +11,9 @@ static CUresult started(CUresult result, struct device *device) {
 // The driver forgets the flags on a reset and on the last release, and a retain follows both.
 CUresult cuDevicePrimaryCtxRetain(CUcontext *context, CUdevice ordinal) {
 	struct device *device = device_of(ordinal);
-	primary_apply_mode(device);
+	bool has_mode = primary_apply_mode(device);
 	CUresult result = real.cuDevicePrimaryCtxRetain(context, ordinal);
-	if (result == CUDA_SUCCESS) context_note_primary(*context, device);
+	if (result == CUDA_SUCCESS) context_note_primary(*context, device, has_mode);
 	return started(result, device);
 }
 
@@ -24,19 +24,9 @@ CUresult cuGreenCtxCreate(CUgreenCtx *context, CUdevResourceDesc resources, CUde
 	return started(real.cuGreenCtxCreate(context, resources, ordinal, flags), device);
 }
 
-static CUresult set_primary_flags(CUresult (*original)(CUdevice, unsigned), CUdevice ordinal, unsigned flags) {
-	struct device *device = device_of(ordinal);
-	if (!device) return original(ordinal, flags);
-	pthread_rwlock_rdlock(&device->flags_lock);
-	CUresult result = original(ordinal, device_flags(device, flags));
-	if (result == CUDA_SUCCESS) device_flags_written(device);
-	pthread_rwlock_unlock(&device->flags_lock);
-	return result;
-}
+CUresult cuDevicePrimaryCtxSetFlags(CUdevice ordinal, unsigned flags) { return primary_set_flags(real.cuDevicePrimaryCtxSetFlags, ordinal, flags); }
 
-CUresult cuDevicePrimaryCtxSetFlags(CUdevice ordinal, unsigned flags) { return set_primary_flags(real.cuDevicePrimaryCtxSetFlags, ordinal, flags); }
-
-CUresult cuDevicePrimaryCtxSetFlags_v2(CUdevice ordinal, unsigned flags) { return set_primary_flags(real.cuDevicePrimaryCtxSetFlags_v2, ordinal, flags); }
+CUresult cuDevicePrimaryCtxSetFlags_v2(CUdevice ordinal, unsigned flags) { return primary_set_flags(real.cuDevicePrimaryCtxSetFlags_v2, ordinal, flags); }
 
 CUresult cuCtxSetFlags(unsigned flags) { return context_set_flags(flags); }
 
@@ -68,6 +58,6 @@ CUresult cuDevicePrimaryCtxGetState(CUdevice ordinal, unsigned *flags, int *acti
 CUresult cuCtxGetFlags(unsigned *flags) {
 	const struct device *device = current_device();
 	CUresult result = real.cuCtxGetFlags(flags);
-	if (result == CUDA_SUCCESS && flags) *flags = device_flags_shown(device, *flags);
+	if (result == CUDA_SUCCESS) *flags = device_flags_shown(device, *flags);
 	return result;
 }

@@ -5,12 +5,14 @@
 // A sleep lasts for this many launches, and for no more than a fraction of the queue's depth.
 enum { LAUNCHES_PER_SLEEP = 8, DEPTH_DIVISOR = 4 };
 
-// The limit is for work that turns shorter: it is about what a full queue of empty kernels lasts.
-// Below the least, a sleep saves nothing.
+// MAX_SLEEP is about what a full queue of empty kernels lasts, in case the kernels have become shorter.
 #define MAX_SLEEP (3 * MILLISECOND)
+
+// A sleep below MIN_SLEEP saves no CPU.
 #define MIN_SLEEP (10 * MICROSECOND)
 
 enum { MAX_FUNCTIONS = 2048 };
+static _Atomic table_key paused_functions[MAX_FUNCTIONS];
 
 void full_queue_launching(struct full_queue *queue) {
 	if (!queue->since) queue->since = clock_now();
@@ -18,15 +20,14 @@ void full_queue_launching(struct full_queue *queue) {
 }
 
 void full_queue_restart(struct full_queue *queue, nanoseconds since) {
-	*queue = (struct full_queue){.since = since, .depth = since ? max(queue->depth, queue->launches) : queue->depth};
+	if (since) queue->depth = max(queue->depth, queue->launches);
+	queue->launches = 0;
+	queue->since = since;
 }
 
-bool full_queue_note_pause(uint64_t function) {
-	static _Atomic table_key paused[MAX_FUNCTIONS];
-	bool known = table_find(paused, MAX_FUNCTIONS, mix(0, function)) >= 0;
-	if (!known) table_add(paused, MAX_FUNCTIONS, mix(0, function));
-	return known;
-}
+bool function_has_paused(uint64_t function) { return table_find(paused_functions, MAX_FUNCTIONS, mix(0, function)) >= 0; }
+
+void function_note_pause(uint64_t function) { table_add(paused_functions, MAX_FUNCTIONS, mix(0, function)); }
 
 nanoseconds full_queue_sleep(const struct full_queue *queue, nanoseconds now) {
 	nanoseconds pace = (now - queue->since) / max(queue->launches, 1);

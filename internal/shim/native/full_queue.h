@@ -19,9 +19,10 @@ void full_queue_launching(struct full_queue *queue);
 // passed, or with 0 after a wait that has emptied the queue.
 void full_queue_restart(struct full_queue *queue, nanoseconds since);
 
-// full_queue_note_pause returns false the first time that a launch of a function pauses. The
-// driver may be loading the function then, and the queue be empty.
-bool full_queue_note_pause(uint64_t function);
+// The first time that a launch of a function pauses, the queue may be empty, and the driver
+// loading the function. These two tell that time from later ones.
+bool function_has_paused(uint64_t function);
+void function_note_pause(uint64_t function);
 
 // full_queue_sleep returns how long to sleep now, or 0 to poll.
 nanoseconds full_queue_sleep(const struct full_queue *queue, nanoseconds now);

@@ -29,8 +29,9 @@ WRAP_PTSZ(cuLaunchCooperativeKernel, (CUfunction function, SHAPE, CUstream strea
 })
 
 WRAP_PTSZ(cuLaunchKernelEx, (const CUlaunchConfig *config, CUfunction function, void **arguments, void **extra), {
-	if (config) call_begin(kernel(EXPLICIT(config->hStream), function, config->gridDimX, config->gridDimY, config->gridDimZ));
-	return call_end(original(config, function, arguments, extra));
+	if (!config) return original(config, function, arguments, extra);
+	return ANNOUNCED(kernel(EXPLICIT(config->hStream), function, config->gridDimX, config->gridDimY, config->gridDimZ),
+	                 original(config, function, arguments, extra));
 })
 
 WRAP_PTSZ(cuGraphLaunch, (CUgraphExec graph, CUstream stream), {

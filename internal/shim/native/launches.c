@@ -7,12 +7,14 @@ enum { MAX_STREAMS = 256, MAX_EVENTS = 1024 };
 // A grid of this many blocks has about one for each multiprocessor of a large GPU.
 enum { WIDE_GRID = 128 };
 
+// struct stream is what has been launched on one since the last wait. Each has a cache line to
+// itself, since threads launch on different streams at once.
 static _Atomic table_key stream_keys[MAX_STREAMS];
 static struct stream {
 	_Alignas(CACHE_LINE) _Atomic(struct device *) device;
 	_Atomic nanoseconds began_at; // the first launch, or 0 with none since the last wait
 	_Atomic uint64_t hash;        // of the launches
-	_Atomic int64_t width;        // wide kernels, less the other kernels
+	_Atomic int64_t wide_excess;  // the number of wide kernels, less that of the other kernels
 } streams[MAX_STREAMS];
 
 // struct event is a copy of its stream as that was at the latest recording.
@@ -22,7 +24,7 @@ static struct event {
 	_Atomic table_key stream;
 	_Atomic nanoseconds began_at, recorded_at;
 	_Atomic uint64_t hash;
-	_Atomic int64_t width;
+	_Atomic int64_t wide_excess;
 } events[MAX_EVENTS];
 
 static struct stream *find_stream(table_key key) {
@@ -31,12 +33,16 @@ static struct stream *find_stream(table_key key) {
 }
 
 static struct event *find_event(table_key key) {
-	int index = key ? table_find(event_keys, MAX_EVENTS, key) : -1;
+	int index = table_find(event_keys, MAX_EVENTS, key);
 	return index >= 0 ? &events[index] : NULL;
 }
 
-// best_guess takes the device that a handle was seen on, and the current one. Either may be null.
-static struct device *best_guess(struct device *seen, struct device *current) { return seen ? seen : current ? current : device_latest(); }
+// best_guess chooses among the device that a handle was seen on, the current one, and the one that
+// was started last. Any may be null.
+static struct device *best_guess(struct device *seen, struct device *current) {
+	if (seen) return seen;
+	return current ? current : device_latest();
+}
 
 // The two default streams are different ones on each device, and one of them on each thread.
 struct source stream_source(CUstream handle) {
@@ -58,8 +64,7 @@ struct source context_source(CUcontext handle) {
 }
 
 static struct stream *start_stream(table_key key, struct device *device) {
-	struct stream *stream = find_stream(key);
-	if (!stream) stream = &streams[table_add(stream_keys, MAX_STREAMS, key)];
+	struct stream *stream = &streams[table_add(stream_keys, MAX_STREAMS, key)];
 	STORE(stream->device, device);
 	STORE(stream->began_at, 0);
 	return stream;
@@ -67,12 +72,12 @@ static struct stream *start_stream(table_key key, struct device *device) {
 
 void note_new_stream(CUstream handle) { start_stream((uintptr_t)handle, current_device()); }
 
-static struct stream *launched(struct source source, uint64_t what) {
+static struct stream *add_to_stream(struct source source, uint64_t what) {
 	struct stream *stream = find_stream(source.key);
 	if (!stream) stream = start_stream(source.key, source.device);
 	if (!LOAD(stream->began_at)) {
 		STORE(stream->hash, (uintptr_t)source.device);
-		STORE(stream->width, 0);
+		STORE(stream->wide_excess, 0);
 		STORE(stream->began_at, clock_now());
 	}
 	STORE(stream->hash, mix(LOAD(stream->hash), what));
@@ -80,21 +85,20 @@ static struct stream *launched(struct source source, uint64_t what) {
 }
 
 void note_launch(struct source source, uint64_t what, uint64_t blocks) {
-	struct stream *stream = launched(source, what);
-	if (blocks > 0) STORE(stream->width, LOAD(stream->width) + (blocks >= WIDE_GRID ? 1 : -1));
+	struct stream *stream = add_to_stream(source, what);
+	if (blocks > 0) STORE(stream->wide_excess, LOAD(stream->wide_excess) + (blocks >= WIDE_GRID ? 1 : -1));
 }
 
 void note_record(CUevent handle, struct source source) {
 	if (!handle) return;
-	const struct stream *stream = launched(source, 0);
-	struct event *event = find_event((uintptr_t)handle);
-	if (!event) event = &events[table_add(event_keys, MAX_EVENTS, (uintptr_t)handle)];
+	const struct stream *stream = add_to_stream(source, 0);
+	struct event *event = &events[table_add(event_keys, MAX_EVENTS, (uintptr_t)handle)];
 	STORE(event->device, source.device);
 	STORE(event->stream, source.key);
 	STORE(event->began_at, LOAD(stream->began_at));
 	STORE(event->recorded_at, clock_now());
 	STORE(event->hash, LOAD(stream->hash));
-	STORE(event->width, LOAD(stream->width));
+	STORE(event->wide_excess, LOAD(stream->wide_excess));
 }
 
 // take_launches moves a stream's launches into the work. Their hashes are added up, so that
@@ -104,21 +108,35 @@ static void take_launches(struct stream *stream, struct work *work) {
 	if (!began_at) return;
 	STORE(stream->began_at, 0);
 	work->began_at = min(work->began_at, began_at);
-	work->kind += LOAD(stream->hash);
-	work->fills_gpu |= LOAD(stream->width) > 0;
+	work->signature += LOAD(stream->hash);
+	work->fills_gpu |= LOAD(stream->wide_excess) > 0;
+}
+
+// An event's work is what its stream held when it was recorded. The stream starts afresh too.
+static void take_recording(const struct event *event, struct work *work) {
+	if (!event || !LOAD(event->stream)) return; // another thread may be filling the entry
+	struct stream *stream = find_stream(LOAD(event->stream));
+	if (stream) STORE(stream->began_at, 0);
+	*work = (struct work){
+		.signature = LOAD(event->hash),
+		.source = LOAD(event->stream),
+		.began_at = LOAD(event->began_at),
+		.queued_at = LOAD(event->recorded_at),
+		.fills_gpu = LOAD(event->wide_excess) > 0,
+	};
+}
+
+static void take_all_launches(const struct device *device, struct work *work) {
+	for (int i = 0; i < MAX_STREAMS; i++) {
+		if (LOAD(stream_keys[i]) && LOAD(streams[i].device) == device) take_launches(&streams[i], work);
+	}
 }
 
 struct work take_work(struct source source, nanoseconds began) {
 	struct work work = {.source = source.key, .began_at = began, .queued_at = began};
-	const struct event *event = source.type == EVENT_SOURCE ? find_event(source.key) : NULL;
-	if (event && LOAD(event->stream)) {
-		take_launches(find_stream(LOAD(event->stream)), &work);
-		work = (struct work){LOAD(event->hash), LOAD(event->stream), LOAD(event->began_at), LOAD(event->recorded_at), LOAD(event->width) > 0};
-	}
 	if (source.type == STREAM_SOURCE) take_launches(find_stream(source.key), &work);
-	for (int i = 0; source.type == DEVICE_SOURCE && i < MAX_STREAMS; i++) {
-		if (LOAD(stream_keys[i]) && LOAD(streams[i].device) == source.device) take_launches(&streams[i], &work);
-	}
-	work.kind = mix(work.kind ? work.kind : work.source, source.type);
+	if (source.type == EVENT_SOURCE) take_recording(find_event(source.key), &work);
+	if (source.type == DEVICE_SOURCE) take_all_launches(source.device, &work);
+	work.signature = mix(work.signature ? work.signature : work.source, source.type);
 	return work;
 }

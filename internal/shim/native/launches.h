@@ -8,11 +8,11 @@
 // struct source is where the work that a call waits for comes from.
 struct source {
 	enum { UNKNOWN_SOURCE, STREAM_SOURCE, EVENT_SOURCE, DEVICE_SOURCE } type;
-	table_key key;
+	table_key key;         // tells it from others of its type
 	struct device *device; // or null
 };
 
-struct source stream_source(CUstream stream); // which is EXPLICIT
+struct source stream_source(CUstream stream); // not the null stream: see EXPLICIT
 struct source event_source(CUevent event);
 struct source context_source(CUcontext context); // null is the current one
 

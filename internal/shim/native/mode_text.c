@@ -4,6 +4,8 @@
 
 #include "settings.h"
 
+#define BYTE_ORDER_MARK "\uFEFF"
+
 static const char *without_prefix(const char *text, const char *prefix) {
 	return strncmp(text, prefix, strlen(prefix)) == 0 ? text + strlen(prefix) : text;
 }
@@ -20,23 +22,47 @@ static int mode_named(const char *name) {
 	return NOT_A_MODE;
 }
 
+// next_character takes one from the text, and returns it in lower case, or a plain space for any
+// kind of space. It follows Unicode, as Go does, and not the program's locale.
+static char next_character(const char **text) {
+	static const struct {
+		char from[4], to;
+	} plain[] = {
+		{"\t", ' '}, {"\v", ' '}, {"\f", ' '}, {"\xc2\x85", ' '}, {"\u00A0", ' '}, {"\u1680", ' '}, {"\u2000", ' '},
+		{"\u2001", ' '}, {"\u2002", ' '}, {"\u2003", ' '}, {"\u2004", ' '}, {"\u2005", ' '}, {"\u2006", ' '}, {"\u2007", ' '},
+		{"\u2008", ' '}, {"\u2009", ' '}, {"\u200A", ' '}, {"\u2028", ' '}, {"\u2029", ' '}, {"\u202F", ' '}, {"\u205F", ' '},
+		{"\u3000", ' '}, {"\u0130", 'i'} /* the Turkish capital */, {"\u212A", 'k'} /* the sign for kelvin */,
+	};
+	const char *start = *text;
+	for (size_t i = 0; i < sizeof plain / sizeof *plain; i++) {
+		*text = without_prefix(start, plain[i].from);
+		if (*text != start) return plain[i].to;
+	}
+	*text = start + 1;
+	return (char)(*start >= 'A' && *start <= 'Z' ? *start - 'A' + 'a' : *start);
+}
+
 int parse_bare_mode(const char *text) {
-	char name[sizeof "cudadevicescheduleblockingsync"];
+	char name[sizeof "cudadevicescheduleblockingsync"]; // of the rule so far
 	size_t length = 0;
 	int mode = NO_MODE;
-	text = without_prefix(text, "\xef\xbb\xbf"); // a byte-order mark
-	for (const char *at = text;; at++) {
-		if (*at == '#' && (at == text || strchr(" \t\r\n\"'", at[-1]))) at += strcspn(at, "\r\n"); // a comment
-		if (strchr(",;\r\n", *at)) { // the end of a rule, or of the text
+	bool starts_word = true;
+	text = without_prefix(text, BYTE_ORDER_MARK);
+	for (;;) {
+		char character = next_character(&text);
+		if (character == '#' && starts_word) {
+			text += strcspn(text, "\r\n"); // a comment
+		} else if (character == 0 || strchr(",;\r\n", character)) { // the end of a rule
 			name[length] = 0;
 			int named = length > 0 ? mode_named(name) : mode;
 			if (named == NOT_A_MODE || (mode != NO_MODE && named != mode)) return NOT_A_MODE;
-			if (!*at) return named;
+			if (character == 0) return named;
 			mode = named;
 			length = 0;
-		} else if (!strchr(" \t_-\"'", *at)) {
+		} else if (!strchr(" _-\"'", character)) {
 			if (length == sizeof name - 1) return NOT_A_MODE;
-			name[length++] = (char)(*at >= 'A' && *at <= 'Z' ? *at - 'A' + 'a' : *at); // tolower would depend on the locale
+			name[length++] = character;
 		}
+		starts_word = strchr(" \r\n\"'", character);
 	}
 }

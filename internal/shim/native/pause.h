@@ -20,8 +20,9 @@ struct call {
 	uint64_t function; // what a LAUNCH_CALL launches
 };
 
-// call_begin comes just before the driver's call, and call_end just after it. That returns
-// the result that it is given.
+// call_begin comes just before the driver's call, and call_end just after it, with the result,
+// which it returns. If a profiler's callback makes a call inside another, the rest of the
+// outer one is an OTHER_CALL.
 void call_begin(struct call call);
 CUresult call_end(CUresult result);
 

@@ -2,7 +2,7 @@
 
 enum { MAX_KEYS = 512 }; // at 2 KiB each
 
-// Sources are apart from kinds, so that launches that never repeat do not push them out.
+// Sources have a table of their own, so that signatures that never repeat do not push them out.
 static struct table {
 	_Atomic table_key keys[MAX_KEYS];
 	struct past {
@@ -10,13 +10,14 @@ static struct table {
 		table_key key;       // whose waits these are, which is an old one if the entry has just been given to another
 		struct history since_began, since_queued;
 	} values[MAX_KEYS];
-} kinds, sources;
+} by_signature, by_source;
 
 // use_past returns the past waits at an index, or null if there is none or they are in use.
 static struct past *use_past(struct table *table, int index, table_key key) {
 	if (index < 0) return NULL;
 	struct past *past = &table->values[index];
-	if (atomic_exchange_explicit(&past->in_use, true, memory_order_acquire)) return NULL;
+	bool was_in_use = atomic_exchange_explicit(&past->in_use, true, memory_order_acquire);
+	if (was_in_use) return NULL;
 	if (past->key != key) past->since_began.count = past->since_queued.count = 0;
 	past->key = key;
 	return past;
@@ -28,13 +29,14 @@ static nanoseconds width(struct window window) { return window.to - window.from;
 
 struct prediction predict(struct work work, nanoseconds now) {
 	struct prediction began = {.origin = work.began_at}, queued = {.origin = work.queued_at};
-	struct past *past = use_past(&kinds, table_find(kinds.keys, MAX_KEYS, work.kind), work.kind);
-	if (!past) past = use_past(&sources, table_find(sources.keys, MAX_KEYS, work.source), work.source);
+	struct past *past = use_past(&by_signature, table_find(by_signature.keys, MAX_KEYS, work.signature), work.signature);
+	if (!past) past = use_past(&by_source, table_find(by_source.keys, MAX_KEYS, work.source), work.source);
 	if (past) {
 		began.window = history_expect(&past->since_began);
 		queued.window = history_expect(&past->since_queued);
 		stop_using(past);
 	}
+	// The narrower window is the better guess, unless it has passed already.
 	bool overdue = now - began.origin > began.window.to;
 	return !overdue && width(began.window) < width(queued.window) ? began : queued;
 }
@@ -44,15 +46,15 @@ static struct span since(nanoseconds origin, struct span span) {
 }
 
 static void learn_in(struct table *table, table_key key, struct work work, struct span span) {
-	int index = table_find(table->keys, MAX_KEYS, key);
-	struct past *past = use_past(table, index >= 0 ? index : table_add(table->keys, MAX_KEYS, key), key);
+	struct past *past = use_past(table, table_add(table->keys, MAX_KEYS, key), key);
 	if (!past) return;
 	history_observe(&past->since_began, since(work.began_at, span));
 	history_observe(&past->since_queued, since(work.queued_at, span));
 	stop_using(past);
 }
 
+// A source's past waits stand in for work that is new, so it learns from such work alone.
 void learn(struct work work, struct span span) {
-	if (table_find(kinds.keys, MAX_KEYS, work.kind) < 0) learn_in(&sources, work.source, work, span);
-	learn_in(&kinds, work.kind, work, span);
+	if (table_find(by_signature.keys, MAX_KEYS, work.signature) < 0) learn_in(&by_source, work.source, work, span);
+	learn_in(&by_signature, work.signature, work, span);
 }

@@ -6,8 +6,8 @@
 
 // struct work is what was launched since the last wait.
 struct work {
-	table_key kind;   // a hash of the launches
-	table_key source; // its stream or device, whose last waits stand in for a new kind's
+	table_key signature; // a hash of the launches
+	table_key source;    // its stream or device, whose past waits stand in if the signature is new
 	// Work that keeps the GPU busy ends a steady time after it began. When the host is the
 	// slower side, it ends a steady time after it was all queued. Both are learnt.
 	nanoseconds began_at, queued_at;

@@ -1,6 +1,6 @@
 #include "schedule.h"
 
-#include "table.h"
+#include "atomics.h"
 
 #define MIN_SLEEP (10 * MICROSECOND)
 #define MAX_POLL (100 * MICROSECOND)

@@ -7,19 +7,25 @@ static size_t bucket_of(size_t count, table_key key) { return mix(0, key) & (cou
 
 int table_find(const _Atomic table_key *keys, size_t count, table_key key) {
 	size_t first = bucket_of(count, key);
-	for (size_t i = first; i < first + BUCKET_SIZE; i++) {
+	for (size_t i = first; key && i < first + BUCKET_SIZE; i++) {
 		if (LOAD(keys[i]) == key) return (int)i;
 	}
 	return -1;
 }
 
 int table_add(_Atomic table_key *keys, size_t count, table_key key) {
-	static _Atomic uint64_t additions;
+	int index = table_find(keys, count, key);
+	if (index >= 0) return index;
 	size_t first = bucket_of(count, key);
-	size_t entry = first + (mix(++additions, key) / count % BUCKET_SIZE); // at random, which needs no bookkeeping
 	for (size_t i = first; i < first + BUCKET_SIZE; i++) {
-		if (LOAD(keys[i]) == 0) entry = i;
+		// The exchange keeps two threads from taking one empty entry for different keys.
+		table_key old = LOAD(keys[i]);
+		bool taken = old == 0 && atomic_compare_exchange_strong(&keys[i], &old, key);
+		if (taken || old == key) return (int)i;
 	}
+	// The bucket is full. To forget a key at random needs no record of their use.
+	static _Atomic uint64_t evictions;
+	size_t entry = first + (mix(++evictions, key) / count % BUCKET_SIZE);
 	STORE(keys[entry], key);
 	return (int)entry;
 }

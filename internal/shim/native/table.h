@@ -1,20 +1,20 @@
 // A fixed table from keys to indexes, which forgets old keys to make room for new
-// ones. Nobody tells the shim when a handle or a kind of work goes out of use.
+// ones. Nobody tells the shim when a handle or a signature goes out of use.
 #pragma once
 
-#include <stdatomic.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
-// table_key is never 0, which is an empty entry.
+#include "atomics.h"
+
+// table_key 0 marks an empty entry: it is never found, and must not be added.
 typedef uint64_t table_key;
 
 // table_find returns the key's index among count keys, or -1. count is a power of two.
 int table_find(const _Atomic table_key *keys, size_t count, table_key key);
 
-// table_add returns the index that it gives a key that was not found. It takes no lock:
-// two threads may pick the same entry, and then one key is forgotten early.
+// table_add returns the key's index, and gives it one if it has none. It takes no lock.
 int table_add(_Atomic table_key *keys, size_t count, table_key key);
 
 void table_remove(_Atomic table_key *keys, size_t count, table_key key);
@@ -25,7 +25,3 @@ static inline uint64_t mix(uint64_t hash, uint64_t value) {
 	hash = (hash * golden_ratio + value) * golden_ratio;
 	return (hash ^ hash >> 32) | 1;
 }
-
-// For hints, of which a lost update costs only punctuality.
-#define LOAD(variable) atomic_load_explicit(&(variable), memory_order_relaxed)
-#define STORE(variable, value) atomic_store_explicit(&(variable), value, memory_order_relaxed)

@@ -37,10 +37,10 @@ void wait_make_schedule(struct wait *wait, nanoseconds now) {
 	};
 }
 
-struct step wait_next(struct wait *wait, enum mode mode, nanoseconds now) {
+struct step wait_next(struct wait *wait, enum pause_style style, nanoseconds now) {
 	if (wait->state != SCHEDULED) return (struct step){0};
 	bool others_keep_it_busy = wait->work.fills_gpu && LOAD(wait->source.device->busy_waiters) > MIN_OTHER_WAITERS;
-	wait->schedule.may_poll = mode == MODE_ADAPTIVE && !others_keep_it_busy;
+	wait->schedule.may_poll = style == PAUSE_ADAPTS && !others_keep_it_busy;
 	wait->schedule.busy = wait->looked_at - wait->origin;
 	return schedule_next(&wait->schedule, now - wait->origin);
 }

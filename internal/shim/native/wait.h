@@ -29,8 +29,8 @@ struct wait wait_begin(enum wait_kind kind, struct source source, nanoseconds no
 bool wait_needs_schedule(const struct wait *wait, nanoseconds now);
 void wait_make_schedule(struct wait *wait, nanoseconds now);
 
-// wait_next returns the step that the wait's schedule asks for, in the mode block or adaptive.
-struct step wait_next(struct wait *wait, enum mode mode, nanoseconds now);
+// wait_next returns the step that the wait's schedule asks for.
+struct step wait_next(struct wait *wait, enum pause_style style, nanoseconds now);
 
 // wait_step sleeps, if the step has a sleep.
 void wait_step(struct wait *wait, struct step step, nanoseconds now);

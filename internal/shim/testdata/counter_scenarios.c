@@ -1,9 +1,11 @@
 // Scenarios of the page of counters, and of the report that is drawn from it.
+#include <dlfcn.h>
 #include <fcntl.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "../native/page.h"
@@ -68,6 +70,28 @@ SCENARIO(counters) {
 	start(1);
 	wait_for(10 * MS);
 	WANT(page->devices[1].mode == SPIN && slot->waits[WAIT_STREAM] == 3 && slot->in_driver / US == 10 * MS / US && slot->in_driver_since == 0);
+}
+
+// Device 1 spins, and so the driver does in a launch that finds its queue full.
+SCENARIO(full_queue_in_the_driver) {
+	start(1);
+	slot = &map_page()->slots[1];
+	seen->queue_depth = 4;
+	for (int i = 0; i < 14; i++) launch(NULL, MS, PLAIN);
+	WANT(slot->waits[WAIT_FULL_QUEUE] == 10 && llabs(slot->in_driver - 10 * MS) < MS && slot->in_driver_since == 0);
+}
+
+static void start_second_device(void) { start(1); }
+
+static void let_another_thread_start(void) { meanwhile(start_second_device); }
+
+// A second device starts while the page is being made for the first.
+SCENARIO(two_devices_at_once) {
+	on_new_page = let_another_thread_start;
+	start(0);
+	join_other_thread();
+	page = map_page();
+	WANT(page->devices[0].used && page->devices[1].used && page->devices[1].mode == SPIN);
 }
 
 static bool short_waits_sleep(void) {
@@ -144,3 +168,30 @@ SCENARIO(forks) {
 SCENARIO(no_waits) { OK(cu.cuInit(0)); }
 
 SCENARIO(no_cuda) {}
+
+// call_time returns the least real time that a batch of calls has taken, per call.
+static double call_time(CUresult (*call)(CUstream), CUstream stream, double least) {
+	enum { BATCH = 1000 };
+	struct timespec from, to;
+	clock_gettime(CLOCK_MONOTONIC, &from);
+	for (int i = 0; i < BATCH; i++) call(stream);
+	clock_gettime(CLOCK_MONOTONIC, &to);
+	double time = ((to.tv_sec - from.tv_sec) * 1e9 + (to.tv_nsec - from.tv_nsec)) / BATCH;
+	return time < least ? time : least;
+}
+
+// "call_cost NAME BATCHES" prints the nanoseconds that a call on a stream takes in the driver alone, and
+// through its wrapper. A query finds work unfinished, so it is counted. A wait finds it finished.
+SCENARIO(call_cost) {
+	CUresult (*bare)(CUstream) = from_driver(arguments[0]), (*wrapped)(CUstream) = dlsym(library, arguments[0]);
+	double bare_time = 1e9, wrapped_time = 1e9;
+	use_real_time();
+	start(0);
+	CUstream stream = new_stream();
+	launch(stream, 0, strstr(arguments[0], "Query") ? WAITS_FOR_SIGNAL : PLAIN);
+	int batches = atoi(arguments[1]);
+	for (int i = 0; i < batches; i++) bare_time = call_time(bare, stream, bare_time), wrapped_time = call_time(wrapped, stream, wrapped_time);
+	slot = &map_page()->slots[1];
+	WANT(slot->queries + slot->waits[WAIT_STREAM] == 1000L * batches);
+	printf("%f %f\n", bare_time, wrapped_time);
+}

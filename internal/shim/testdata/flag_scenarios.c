@@ -1,6 +1,5 @@
 // Scenarios of modes and flags.
 #include <dlfcn.h>
-#include <pthread.h>
 #include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -140,38 +139,104 @@ SCENARIO(two_modes) {
 	}
 }
 
-static pthread_t writer;
-static _Atomic bool writer_done;
+// Device 0 sleeps, and device 1 has the mode yield. Each handle is destroyed on one and given out on the other.
+SCENARIO(reused_handles) {
+	OK(cu.cuInit(0));
+	for (int round = 0; round < 4; round++) {
+		CUdevice device = round % 2;
+		CUgreenCtx green;
+		CUcontext context;
+		OK(cu.cuGreenCtxCreate(&green, NULL, device, 1));
+		OK(cu.cuCtxFromGreenCtx(&context, green));
+		OK(cu.cuCtxSetCurrent(context));
+		WANT(shim_sleeps() == (device == 0) && context_flags() == (device == 0 ? 4 : 2));
 
-static void *write_a_bit(void *unused) { return OK(cu.cuDevicePrimaryCtxSetFlags_v2(0, 0x80)), writer_done = true, NULL; }
-
-static void let_another_thread_write(void) {
-	seen->before_set_flags = NULL;
-	WANT(pthread_create(&writer, NULL, write_a_bit, NULL) == 0);
-	for (int i = 0; i < 100 && !writer_done; i++) usleep(1000);
+		int sleeps = clock_state.sleeps;
+		CUstream stream = new_stream();
+		launch(stream, MS, PLAIN);
+		OK(cu.cuStreamSynchronize(stream));
+		WANT((clock_state.sleeps > sleeps) == (device == 0));
+		OK(cu.cuStreamDestroy_v2(stream));
+		OK(cu.cuGreenCtxDestroy(green));
+	}
 }
+
+static void (*at_write)(void);
+
+static void call_at_write(const char *name) {
+	if (!strstr(name, "SetFlags")) return;
+	seen->callback = NULL;
+	at_write();
+}
+
+// at_next_write has a function called as the driver begins the next write of flags.
+static void at_next_write(void (*run)(void)) {
+	at_write = run;
+	seen->callback = call_at_write;
+}
+
+static void write_a_bit(void) { OK(cu.cuDevicePrimaryCtxSetFlags_v2(0, 0x80)); }
+
+static void let_another_thread_write(void) { meanwhile(write_a_bit); }
 
 // The program writes its flags just after the shim has read them.
 SCENARIO(no_bit_is_lost) {
-	seen->before_set_flags = let_another_thread_write;
+	at_next_write(let_another_thread_write);
 	start(0);
-	WANT(pthread_join(writer, NULL) == 0 && primary_flags_of(0) == 0x84);
+	join_other_thread();
+	WANT(primary_flags_of(0) == 0x84);
+}
+
+static void retain(void) { start(0); }
+
+// A profiler's callback starts the device, or writes flags, in the middle of a write.
+SCENARIO(nested_writes) {
+	alarm(10);
+	OK(cu.cuInit(0));
+	at_next_write(retain);
+	write_a_bit();
+	WANT(primary_flags_of(0) == 0x84 && shim_sleeps());
+
+	OK(cu.cuDevicePrimaryCtxReset_v2(0));
+	at_next_write(write_a_bit);
+	start(0);
+	set_mode(0, SPIN); // which reaches the flags only if their lock is still sound
+	WANT(context_flags() % 8 == 1);
+}
+
+static void retain_and_wait(void) { start(0), WANT(shim_sleeps()); }
+
+static CUcontext primary;
+
+static void retain_only(void) { OK(cu.cuDevicePrimaryCtxRetain(&primary, 0)); }
+
+static void wait_for_a_retain(void) { meanwhile(retain_only), join_other_thread(); }
+
+// The driver holds up a write of one context's flags until another thread has started the primary one.
+SCENARIO(retain_beside_a_blocked_write) {
+	CUcontext own;
+	alarm(10);
+	OK(cu.cuInit(0));
+	OK(cu.cuCtxCreate_v2(&own, 0, 0));
+	at_next_write(wait_for_a_retain);
+	OK(cu.cuCtxSetFlags(0x80));
+	OK(cu.cuCtxSetCurrent(primary));
+	WANT(shim_sleeps());
 }
 
 static void fork_and_retain(void) {
 	int status;
-	seen->before_set_flags = NULL;
 	pid_t child = fork();
-	if (child == 0) alarm(10), start(0), _exit(0);
+	if (child == 0) alarm(10), retain_and_wait(), _exit(0);
 	WANT(waitpid(child, &status, 0) == child && status == 0);
 }
 
 // The shim writes flags under a lock, whose holder the child lacks.
 SCENARIO(fork_under_a_lock) {
 	OK(cu.cuInit(0));
-	seen->before_set_flags = fork_and_retain;
+	at_next_write(fork_and_retain);
 	OK(cu.cuDevicePrimaryCtxSetFlags_v2(0, 0));
-	WANT(!seen->before_set_flags);
+	WANT(!seen->callback);
 }
 
 SCENARIO(old_driver) {

@@ -15,7 +15,7 @@
 ALL_CALLS(DECLARE)
 OTHER_CALLS(DECLARE)
 
-enum { DEVICES = 2, NOT_INITIALIZED = 3, INVALID_CONTEXT = 201, DESTROYED = 709 };
+enum { DEVICES = 2, DESTROYED = 709 };
 
 // LOOK_TIME is as long as a query takes in Go's package trace.
 enum { LOOK_TIME = 500, SMALL_COPY_TIME = 3000 };
@@ -67,12 +67,16 @@ static void unlock(const bool *unused) { pthread_mutex_unlock(&lock); }
 	if (mock.failing && strcmp(mock.failing, __func__) == 0) return UNKNOWN_ERROR; \
 	if (!visible) return NOT_INITIALIZED
 #define ENTER \
+	if (mock.callback) mock.callback(__func__); \
 	READ; \
 	mock.actions++, mock.action = __func__, mock.action_time = now()
 
+#define NEED(pointer) if (!(pointer)) return INVALID_VALUE
+#define NEED_DEVICE if (device < 0 || device >= visible) return INVALID_DEVICE
+
 #define CURRENT stack[depth]
 #define NEED_CONTEXT \
-	if (!CURRENT) return INVALID_CONTEXT; \
+	if (!CURRENT) return mock.calls_without_context++, INVALID_CONTEXT; \
 	if (!CURRENT->active) return DESTROYED
 
 static bool passed(int64_t at) { return at >= SIGNALLED ? signalled : now() >= at; }
@@ -148,7 +152,7 @@ CUresult cuDeviceTotalMem_v2(size_t *bytes, CUdevice device) { return *bytes = 1
 
 CUresult cuDeviceGetUuid(CUuuid *uuid, CUdevice device) {
 	READ;
-	if (device >= visible) return 101;
+	NEED_DEVICE;
 	memset(uuid, 0xa0 + first_visible + device, sizeof *uuid);
 	return 0;
 }
@@ -161,11 +165,12 @@ static CUcontext activate(CUcontext context, CUdevice device) {
 	return context->legacy.context = context;
 }
 
-CUresult cuDevicePrimaryCtxRetain(CUcontext *context, CUdevice device) { ENTER; return *context = activate(&primary[device], device), 0; }
+CUresult cuDevicePrimaryCtxRetain(CUcontext *context, CUdevice device) { ENTER; NEED_DEVICE; NEED(context); return *context = activate(&primary[device], device), 0; }
 CUresult cuDevicePrimaryCtxRelease_v2(CUdevice device) { return 0; }
 CUresult cuDevicePrimaryCtxReset_v2(CUdevice device) { ENTER; return memset(&primary[device], 0, sizeof *primary), 0; }
 
 static CUresult set_primary_flags(CUdevice device, unsigned flags) {
+	NEED_DEVICE;
 	if (!valid(flags)) return INVALID_VALUE;
 	return mock.flag_writes++, primary[device].flags = primary[device].primary_flags = flags, 0;
 }
@@ -174,10 +179,14 @@ CUresult cuDevicePrimaryCtxSetFlags(CUdevice device, unsigned flags) { ENTER; re
 
 CUresult cuDevicePrimaryCtxGetState(CUdevice device, unsigned *flags, int *active) {
 	READ;
-	return *flags = primary[device].primary_flags, *active = primary[device].active, 0;
+	NEED_DEVICE;
+	if (flags) *flags = primary[device].primary_flags;
+	return *active = primary[device].active, 0;
 }
 
 static CUresult create(CUcontext *context, unsigned flags, CUdevice device) {
+	NEED_DEVICE;
+	NEED(context);
 	if (!valid(flags)) return INVALID_VALUE;
 	stack[++depth] = *context = activate(calloc(1, sizeof **context), device);
 	return (*context)->flags = flags, 0;
@@ -185,13 +194,13 @@ static CUresult create(CUcontext *context, unsigned flags, CUdevice device) {
 
 CUresult cuCtxCreate_v2(CUcontext *c, unsigned flags, CUdevice device) { ENTER; return create(c, flags, device); }
 CUresult cuCtxCreate_v3(CUcontext *c, CUexecAffinityParam *p, int n, unsigned flags, CUdevice device) { ENTER; return create(c, flags, device); }
-CUresult cuCtxDestroy_v2(CUcontext context) { ENTER; return depth -= CURRENT == context, context->active = false, 0; }
+CUresult cuCtxDestroy_v2(CUcontext context) { ENTER; NEED(context); return depth -= CURRENT == context, context->active = false, 0; }
 CUresult cuCtxGetCurrent(CUcontext *context) { READ; return *context = CURRENT, 0; }
 CUresult cuCtxSetCurrent(CUcontext context) { ENTER; return CURRENT = context, 0; }
 CUresult cuCtxPushCurrent_v2(CUcontext context) { ENTER; return stack[++depth] = context, 0; }
 CUresult cuCtxPopCurrent_v2(CUcontext *context) { ENTER; return *context = stack[depth--], 0; }
 CUresult cuCtxGetDevice(CUdevice *device) { READ; NEED_CONTEXT; return *device = CURRENT->device, 0; }
-CUresult cuCtxGetFlags(unsigned *flags) { READ; NEED_CONTEXT; return *flags = (CURRENT->flags & ~0x60u) | CU_CTX_MAP_HOST, 0; }
+CUresult cuCtxGetFlags(unsigned *flags) { READ; NEED_CONTEXT; NEED(flags); return *flags = (CURRENT->flags & ~0x60u) | CU_CTX_MAP_HOST, 0; }
 CUresult cuCtxSynchronize(void) { ENTER; NEED_CONTEXT; return wait_until(CURRENT->ends_at, CURRENT->flags); }
 CUresult cuMemFree_v2(CUdeviceptr address) { ENTER; NEED_CONTEXT; return wait_until(CURRENT->ends_at, CURRENT->flags); }
 
@@ -200,9 +209,16 @@ unsigned true_flags(void) { return CURRENT->flags; }
 
 // Streams and launches
 
+// The next stream gets the handle of the last one that was destroyed.
+static CUstream destroyed_stream;
+CUresult cuStreamDestroy_v2(CUstream stream) { READ; return destroyed_stream = stream, 0; }
+
 static CUresult new_stream(CUstream *stream) {
 	NEED_CONTEXT;
-	return *stream = calloc(1, sizeof **stream), (*stream)->context = CURRENT, 0;
+	NEED(stream);
+	*stream = destroyed_stream ? memset(destroyed_stream, 0, sizeof **stream) : calloc(1, sizeof **stream);
+	destroyed_stream = NULL;
+	return (*stream)->context = CURRENT, 0;
 }
 
 CUresult cuStreamCreate(CUstream *stream, unsigned flags) { ENTER; return new_stream(stream); }
@@ -233,8 +249,8 @@ static CUresult launch(CUstream s, int64_t length, enum kernel kind) {
 TWINS(cuLaunchKernel, _ptsz, (CUfunction f, SHAPE, CUstream on, void **arguments, void **extra), on, CHECK_SHAPE;
       return launch(s, arguments ? *(int64_t *)*arguments : x, (intptr_t)f))
 TWINS(cuLaunchCooperativeKernel, _ptsz, (CUfunction f, SHAPE, CUstream on, void **arguments), on, CHECK_SHAPE; return launch(s, x, (intptr_t)f))
-TWINS(cuLaunchKernelEx, _ptsz, (const CUlaunchConfig *c, CUfunction f, void **arguments, void **extra), c->hStream,
-      return launch(s, c->gridDimX, (intptr_t)f))
+TWINS(cuLaunchKernelEx, _ptsz, (const CUlaunchConfig *c, CUfunction f, void **arguments, void **extra), c ? c->hStream : NULL,
+      NEED(c); return launch(s, c->gridDimX, (intptr_t)f))
 TWINS(cuGraphLaunch, _ptsz, (CUgraphExec length, CUstream on), on, return launch(s, (intptr_t)length, PLAIN))
 TWINS(cuMemsetD8Async, _ptsz, (CUdeviceptr to, unsigned char value, size_t n, CUstream on), on, return launch(s, n, PLAIN))
 TWINS(cuMemsetD32Async, _ptsz, (CUdeviceptr to, unsigned value, size_t n, CUstream on), on, return launch(s, n, PLAIN))
@@ -247,7 +263,7 @@ CUresult cuEventCreate(CUevent *event, unsigned flags) {
 	return *event = malloc(sizeof **event), **event = (struct CUevent_st){CURRENT}, 0;
 }
 
-static CUresult record(CUevent event, CUstream s) { return event->context != s->context ? 400 : (event->ends_at = s->ends_at, 0); }
+static CUresult record(CUevent event, CUstream s) { NEED(event); return event->context != s->context ? 400 : (event->ends_at = s->ends_at, 0); }
 
 // Go's loader and managers use these.
 ON_STREAM(cuStreamGetCtx, (CUstream on, CUcontext *context), on, CU_STREAM_LEGACY, return *context = s->context, 0)
@@ -256,12 +272,11 @@ CUresult cuStreamIsCapturing(CUstream stream, unsigned *status) { ENTER; return 
 CUresult cuThreadExchangeStreamCaptureMode(unsigned *mode) { ENTER; return *mode = 0, 0; }
 CUresult cuEventDestroy_v2(CUevent event) { return 0; }
 CUresult cuEventElapsedTime(float *time, CUevent from, CUevent to) { return 400; }
-CUresult cuStreamDestroy_v2(CUstream stream) { return 0; }
 CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned flags) { return 801; }
 
 TWINS(cuEventRecord, _ptsz, (CUevent event, CUstream on), on, return record(event, s))
 TWINS(cuEventRecordWithFlags, _ptsz, (CUevent event, CUstream on, unsigned flags), on, return record(event, s))
-CUresult cuEventSynchronize(CUevent event) { ENTER; return wait_until(event->ends_at, event->context->flags); }
+CUresult cuEventSynchronize(CUevent event) { ENTER; NEED(event); return wait_until(event->ends_at, event->context->flags); }
 CUresult cuEventQuery(CUevent event) { ENTER; return query(event->ends_at); }
 
 // Copies
@@ -298,27 +313,27 @@ TWINS(cuMemcpy3DAsync_v2, _ptsz, (const CUDA_MEMCPY3D *d, CUstream on), on, DESC
 // The calls that old drivers lack
 
 #ifndef OLD
-CUresult cuDeviceGetUuid_v2(CUuuid *uuid, CUdevice device) { READ; return memset(uuid, 0xa0 + first_visible + device, sizeof *uuid), 0; }
+CUresult cuDeviceGetUuid_v2(CUuuid *uuid, CUdevice device) { READ; NEED_DEVICE; return memset(uuid, 0xa0 + first_visible + device, sizeof *uuid), 0; }
 CUresult cuCtxCreate_v4(CUcontext *c, CUctxCreateParams *p, unsigned flags, CUdevice device) { ENTER; return create(c, flags, device); }
 CUresult cuCtxSynchronize_v2(CUcontext c) { ENTER; return c = c ? c : CURRENT, wait_until(c->ends_at, c->flags); }
 
-CUresult cuDevicePrimaryCtxSetFlags_v2(CUdevice device, unsigned flags) {
-	if (mock.before_set_flags) mock.before_set_flags();
-	ENTER;
-	return set_primary_flags(device, flags);
-}
+CUresult cuDevicePrimaryCtxSetFlags_v2(CUdevice device, unsigned flags) { ENTER; return set_primary_flags(device, flags); }
 
 CUresult cuCtxSetFlags(unsigned flags) {
-	if (mock.before_set_flags) mock.before_set_flags();
 	ENTER;
 	NEED_CONTEXT;
 	return valid(flags) ? mock.flag_writes++, CURRENT->flags = flags, 0 : INVALID_VALUE;
 }
 
+// The next green context gets the handle of the last one that was destroyed.
+static CUcontext destroyed_green;
+CUresult cuGreenCtxDestroy(CUgreenCtx green) { ENTER; return destroyed_green = (CUcontext)green, 0; }
+
 // A green context is a context of its own here, with the flags of the primary one, which it starts.
 CUresult cuGreenCtxCreate(CUgreenCtx *green, CUdevResourceDesc resources, CUdevice device, unsigned flags) {
 	ENTER;
-	CUcontext context = activate(calloc(1, sizeof *context), device);
+	CUcontext context = activate(destroyed_green ? destroyed_green : calloc(1, sizeof *context), device);
+	destroyed_green = NULL;
 	return context->flags = activate(&primary[device], device)->flags, *green = (CUgreenCtx)context, 0;
 }
 
@@ -329,6 +344,7 @@ CUresult cuStreamSynchronize_v9(CUstream stream, int more) { return more; }
 // Unlike the real resolver, this one takes exact names.
 CUresult cuGetProcAddress(const char *name, void **function, int version, uint64_t flags) {
 #define RESOLVE(call, parameters) if (strcmp(name, #call) == 0) return *function = (void *)call, 0;
+	NEED(function);
 	if (version == UNKNOWN_VERSION) return *function = (void *)cuStreamSynchronize_v9, 0;
 	ALL_CALLS(RESOLVE)
 	OTHER_CALLS(RESOLVE)

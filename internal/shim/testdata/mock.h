@@ -12,6 +12,8 @@
 	X(cuInit, (unsigned)) \
 	X(cuDevicePrimaryCtxReset_v2, (CUdevice)) \
 	X(cuCtxFromGreenCtx, (CUcontext *, CUgreenCtx)) \
+	X(cuGreenCtxDestroy, (CUgreenCtx)) \
+	X(cuStreamDestroy_v2, (CUstream)) \
 	X(cuEventCreate, (CUevent *, unsigned)) \
 	X(cuMemFree_v2, (CUdeviceptr))
 
@@ -20,7 +22,7 @@
 enum kernel { PLAIN = 1, WAITS_FOR_SIGNAL, SIGNALS, FAULTS, LOADS };
 
 enum { MAX_QUEUE_DEPTH = 4096, UNKNOWN_VERSION = 99000, CU_CTX_MAP_HOST = 8 };
-enum { ILLEGAL_ADDRESS = 700, INVALID_VALUE = 1, UNKNOWN_ERROR = 999 };
+enum { INVALID_VALUE = 1, NOT_INITIALIZED = 3, INVALID_DEVICE = 101, INVALID_CONTEXT = 201, ILLEGAL_ADDRESS = 700, UNKNOWN_ERROR = 999 };
 
 // Addresses; all others are pageable memory, which is copied in parts of COPY_PART bytes.
 // A part takes PART_TIME, and the host HOST_TIME between two.
@@ -37,6 +39,7 @@ struct CUDA_MEMCPY3D_st {
 
 struct mock {
 	int calls, inits;
+	int calls_without_context; // that failed for lack of one
 	// actions counts the calls that are not reads, and the rest describes the latest of them.
 	int actions;
 	const char *action;
@@ -51,5 +54,6 @@ struct mock {
 	const char *failing; // the name of a call that fails
 	// pass_time is set if the clock is made up.
 	void (*pass_time)(int64_t length);
-	void (*before_set_flags)(void);
+	// callback runs as each action begins, on the calling thread, as a profiler's does.
+	void (*callback)(const char *name);
 };

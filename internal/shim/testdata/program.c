@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 #include <errno.h>
+#include <pthread.h>
 #include <stdarg.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -15,12 +16,15 @@ struct mock *seen;
 void *library;
 char **arguments;
 _Atomic int real_yields;
+void (*on_new_page)(void);
 struct made_up_clock clock_state = {.now = 1000 * MS, .lateness_divisor = 1};
+
+static __typeof__(clock_gettime) *real_clock;
 
 // These take the place of libc's, in the libraries as well.
 
 int clock_gettime(clockid_t id, struct timespec *time) {
-	if (clock_state.real_time) return ((__typeof__(clock_gettime) *)dlsym(RTLD_NEXT, "clock_gettime"))(id, time);
+	if (clock_state.real_time) return real_clock(id, time);
 	*time = (struct timespec){clock_state.now / (1000 * MS), clock_state.now % (1000 * MS)};
 	return 0;
 }
@@ -30,6 +34,7 @@ long syscall(long number, ...) {
 	va_start(list, number);
 	long first = va_arg(list, long), second = va_arg(list, long);
 	va_end(list);
+	if (number == SYS_memfd_create && on_new_page) on_new_page();
 	if (number != SYS_nanosleep || clock_state.real_time) return ((__typeof__(syscall) *)dlsym(RTLD_NEXT, "syscall"))(number, first, second, 0L, 0L, 0L);
 	const struct timespec *time = (void *)first;
 	int64_t length = time->tv_sec * 1000 * MS + time->tv_nsec, late = length / clock_state.lateness_divisor;
@@ -53,6 +58,7 @@ int mprotect(void *address, size_t length, int protection) {
 static void pass_time(int64_t length) { clock_state.now += length; }
 
 void use_real_time(void) {
+	real_clock = dlsym(RTLD_NEXT, "clock_gettime");
 	clock_state.real_time = true;
 	seen->pass_time = NULL;
 }
@@ -101,10 +107,23 @@ void set_mode(CUdevice device, int mode) {
 	OK(((CUresult(*)(const CUuuid *, int))dlsym(library, "cudactx_set_mode"))(&uuid, mode));
 }
 
+static pthread_t other_thread;
+static _Atomic bool other_thread_done;
+
+static void *run_other_thread(void *run) { return ((void (*)(void))run)(), other_thread_done = true, NULL; }
+
+void meanwhile(void (*run)(void)) {
+	other_thread_done = false;
+	WANT(pthread_create(&other_thread, NULL, run_other_thread, run) == 0);
+	for (int i = 0; i < 100 && !other_thread_done; i++) usleep(1000);
+}
+
+void join_other_thread(void) { WANT(pthread_join(other_thread, NULL) == 0); }
+
 static struct {
 	const char *name;
 	void (*run)(void);
-} scenarios[64];
+} scenarios[128];
 static int scenario_count;
 
 void add_scenario(const char *name, void (*run)(void)) {

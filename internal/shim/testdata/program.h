@@ -45,6 +45,13 @@ void use_real_time(void);
 // real_yields counts the calls that reach libc's sched_yield.
 extern _Atomic int real_yields;
 
+// on_new_page, if set, runs as the shim begins to make its page of counters.
+extern void (*on_new_page)(void);
+
+// meanwhile starts another thread, and gives it 100 ms to finish, in case the shim holds it up.
+void meanwhile(void (*run)(void));
+void join_other_thread(void);
+
 // start makes a device's primary context current.
 CUcontext start(CUdevice device);
 CUstream new_stream(void);

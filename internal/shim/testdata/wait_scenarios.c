@@ -1,10 +1,14 @@
 // Scenarios of what the program and the driver can observe of a wait, under block and adaptive alike.
+#include <dlfcn.h>
 #include <errno.h>
+#include <limits.h>
 #include <pthread.h>
 #include <sched.h>
+#include <setjmp.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <unistd.h>
+#include <unwind.h>
 
 #include "program.h"
 
@@ -65,7 +69,7 @@ SCENARIO(waits) {
 	SLEEPS(stream, cuStreamSynchronize, stream);
 	SLEEPS(stream, cuCtxSynchronize_v2, context);
 	SLEEPS(stream, cuEventSynchronize, event);
-	WANT(cu.cuCtxSynchronize() == 201 && cu.cuStreamSynchronize(NULL) == 201);
+	WANT(cu.cuCtxSynchronize() == INVALID_CONTEXT && cu.cuStreamSynchronize(NULL) == INVALID_CONTEXT);
 }
 
 SCENARIO(launches_and_queries) {
@@ -150,6 +154,85 @@ SCENARIO(fault) {
 	launch(stream, MS, FAULTS);
 	WANT(cu.cuStreamSynchronize(stream) == ILLEGAL_ADDRESS && cu.cuCtxSynchronize() == ILLEGAL_ADDRESS);
 	WANT(cu.cuEventSynchronize(event) == ILLEGAL_ADDRESS && cu.cuStreamQuery(stream) == ILLEGAL_ADDRESS);
+}
+
+// The driver's errors come back as they are, and the shim reads no result of a call that failed.
+SCENARIO(bad_arguments) {
+	CUcontext context;
+	unsigned flags;
+	int active;
+	WANT(cu.cuDevicePrimaryCtxRetain(&context, 0) == NOT_INITIALIZED && cu.cuCtxSynchronize() == NOT_INITIALIZED);
+	OK(cu.cuInit(0));
+	WANT(cu.cuCtxSetFlags(0) == INVALID_CONTEXT && cu.cuCtxGetFlags(&flags) == INVALID_CONTEXT && cu.cuMemcpy(0, 0, 0) == INVALID_CONTEXT);
+	WANT(seen->calls_without_context == 3); // a checking tool would report any of the shim's own
+	set_up();
+	for (const CUdevice *bad = (CUdevice[]){INT_MIN, -1, 2, 256, INT_MAX, 0}; *bad; bad++) {
+		WANT(cu.cuDevicePrimaryCtxRetain(&context, *bad) == INVALID_DEVICE && cu.cuDevicePrimaryCtxSetFlags_v2(*bad, 0) == INVALID_DEVICE);
+		WANT(cu.cuCtxCreate_v2(&context, 0, *bad) == INVALID_DEVICE && cu.cuDevicePrimaryCtxGetState(*bad, &flags, &active) == INVALID_DEVICE);
+	}
+	OK(cu.cuDevicePrimaryCtxGetState(0, NULL, &active));
+	WANT(cu.cuDevicePrimaryCtxRetain(NULL, 0) == INVALID_VALUE && cu.cuCtxCreate_v2(NULL, 0, 0) == INVALID_VALUE);
+	WANT(cu.cuCtxDestroy_v2(NULL) == INVALID_VALUE && cu.cuCtxGetFlags(NULL) == INVALID_VALUE && cu.cuStreamCreate(NULL, 0) == INVALID_VALUE);
+	WANT(cu.cuEventRecord(NULL, stream) == INVALID_VALUE && cu.cuEventSynchronize(NULL) == INVALID_VALUE);
+	WANT(cu.cuLaunchKernelEx(NULL, NULL, NULL, NULL) == INVALID_VALUE && cu.cuGetProcAddress("cuInit", NULL, 12000, 0) == INVALID_VALUE);
+	SLEEPS(stream, cuStreamSynchronize, stream);
+}
+
+static void record_and_wait(const char *name) {
+	seen->callback = NULL;
+	OK(cu.cuEventRecord(event, NULL));
+	OK(cu.cuEventSynchronize(event));
+}
+
+// A profiler's callback makes calls of its own inside a wait, which still sleeps.
+SCENARIO(nested_calls) {
+	set_up();
+	int64_t began = clock_state.now;
+	launch(stream, 5 * MS, PLAIN);
+	seen->callback = record_and_wait;
+	OK(cu.cuStreamSynchronize(stream));
+	WANT(clock_state.now - began < 6 * MS && clock_state.asleep > 3 * MS);
+	SLEEPS(stream, cuStreamSynchronize, stream);
+}
+
+static jmp_buf unwound;
+
+static _Unwind_Reason_Code look_for_main(struct _Unwind_Context *frame, void *unused) {
+	Dl_info function;
+	if (dladdr((void *)_Unwind_GetIP(frame), &function) && function.dli_sname && strcmp(function.dli_sname, "main") == 0) longjmp(unwound, 1);
+	return _URC_NO_REASON;
+}
+
+static void unwind(void) { _Unwind_Backtrace(look_for_main, NULL); }
+
+// Exceptions, cancellation and profilers find their way from the pause, through a wrapper, to the program.
+SCENARIO(unwinding) {
+	set_up();
+	launch(stream, MS, PLAIN);
+	clock_state.on_sleep = unwind;
+	if (setjmp(unwound)) return;
+	OK(cu.cuStreamSynchronize(stream));
+	WANT(!"main was found");
+}
+
+// The driver stays loaded for someone else, and goes on calling the pause.
+SCENARIO(unloading) {
+	__typeof__(cu.cuMemFree_v2) free_memory = from_driver("cuMemFree_v2");
+	set_up();
+	launch(stream, MS, PLAIN);
+	WANT(dlclose(library) == 0);
+	OK(free_memory(0));
+	WANT(clock_state.sleeps > 0);
+}
+
+static void wait_for_ever(void) {
+	set_up();
+	for (;;) launch(stream, 300 * US, PLAIN), OK(cu.cuStreamSynchronize(stream));
+}
+
+SCENARIO(exit_during_waits) {
+	use_real_time();
+	meanwhile(wait_for_ever);
 }
 
 // Whichever of the shim's own calls fails, the program's calls still work.
