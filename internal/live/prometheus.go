@@ -42,7 +42,7 @@ var processMetrics = []struct {
 	{"waits_per_second", "Waits during the sample.", counted(func(p Process) float64 { return p.Activity.WaitsPerSecond })},
 	{"cpu_seconds_total", "CPU time of all threads.", func(p Process) []series { return []series{{value: p.CPUTime.Seconds()}} }},
 	{"waits_total", "Waits for the GPU.", byKind(func(w counters.Waits) float64 { return float64(w.Count) })},
-	{"asleep_seconds_total", "Time that the shim slept in waits.", byKind(func(w counters.Waits) float64 { return w.Asleep.Seconds() })},
+	{"asleep_seconds_total", "Time that the shim slept in waits, less the CPU time of waking.", byKind(func(w counters.Waits) float64 { return w.Asleep.Seconds() })},
 	{"polling_seconds_total", "Time that the shim polled in waits.", byKind(func(w counters.Waits) float64 { return w.Polling.Seconds() })},
 	{"in_driver_seconds_total", "Time in waits that the mode leaves to the driver.", counted(func(p Process) float64 { return p.Totals.InDriver.Seconds() })},
 	{"queries_total", "The program's own queries that found work unfinished.", counted(func(p Process) float64 { return float64(p.Totals.Queries) })},

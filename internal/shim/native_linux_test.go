@@ -72,15 +72,20 @@ func TestNative(t *testing.T) {
 	})
 	t.Run("harmless", func(t *testing.T) {
 		for _, mode := range []flags.Mode{flags.Adaptive, flags.Block} {
-			each(t, adaptive.with(mode), "resolver", "waits", "copies", "thread_state", "no_cancellation_point", "fault", "no_bit_is_lost",
-				"nested_writes", "retain_beside_a_blocked_write", "bad_arguments", "nested_calls", "unwinding", "unloading", "exit_during_waits",
-				"fork_under_a_lock", "kernel_waits_for_a_later_launch", "first_launch", "threads")
+			each(t, adaptive.with(mode), "resolver", "waits", "copies", "thread_state", "no_cancellation_point", "fault",
+				"bad_arguments", "nested_calls", "unwinding", "unloading", "hook_of_the_same_name", "exit_during_waits",
+				"kernel_waits_for_a_later_launch", "first_launch", "threads")
 		}
 		for call := range strings.FieldsSeq("cuCtxGetCurrent cuCtxGetDevice cuDeviceGetUuid_v2 cuDevicePrimaryCtxGetState cuDevicePrimaryCtxSetFlags_v2") {
 			each(t, adaptive, "resolver", "failing_call "+call)
 		}
 	})
+	t.Run("writes of flags", func(t *testing.T) {
+		each(t, adaptive, "resolver", "no_bit_is_lost", "no_needless_write", "nested_writes", "retain_beside_a_blocked_write", "two_first_retains",
+			"calls_during_a_write", "fork_under_a_lock")
+	})
 	t.Run("full queues", func(t *testing.T) {
+		each(t, adaptive, "resolver", "full_queue_after_a_rest", "full_queue_of_short_kernels")
 		for _, depth := range []int{4, 64, 1020, 4096} {
 			for _, length := range []time.Duration{30 * time.Microsecond, 300 * time.Microsecond, 20 * time.Millisecond} {
 				each(t, adaptive, "resolver", fmt.Sprint("full_queue ", depth, " ", length.Nanoseconds()))
@@ -88,7 +93,8 @@ func TestNative(t *testing.T) {
 		}
 	})
 	t.Run("schedule", func(t *testing.T) {
-		each(t, adaptive, "resolver", "predictions", "pipeline", "short_waits", "warm_core", "busy_neighbours")
+		each(t, adaptive, "resolver", "predictions", "pipeline", "short_waits", "warm_core", "busy_neighbours", "slow_looks",
+			"other_launches", "interrupted_sleeps", "work_through_a_full_queue")
 	})
 	t.Run("traces", func(t *testing.T) { testTraces(t, adaptive) })
 	t.Run("modes", func(t *testing.T) { testModes(t, adaptive) })
@@ -96,7 +102,8 @@ func TestNative(t *testing.T) {
 	t.Run("counters", func(t *testing.T) {
 		r := adaptive
 		Check(t, r.settings.Modes.Add(shimtest.UUIDs[1], flags.Spin))
-		each(t, r, "resolver", "counters", "full_queue_in_the_driver", "two_devices_at_once", "requested_modes", "small_file_limit")
+		each(t, r, "resolver", "counters", "waits_in_the_driver", "long_poll", "cost_of_sleeps", "two_devices_at_once", "requested_modes", "small_file_limit",
+			"failing_page 0", "failing_page 1024")
 	})
 	t.Run("report", func(t *testing.T) { testReport(t, adaptive) })
 	t.Run("drivers", func(t *testing.T) { testDrivers(t, adaptive) })
@@ -169,9 +176,11 @@ func testReport(t *testing.T, r run) {
 	Equal(t, "a program that only loads the driver", r.output(t, "resolver no_cuda"), "")
 	WantText(t, r.output(t, "resolver no_waits"), "cudactx: process ", "no wait was intercepted")
 
-	report := r.output(t, "resolver forks")
-	counts := regexp.MustCompile(`stream +(\d+) waits`).ReplaceAllString(report, "<$1>")
-	Equal(t, "the reports of "+report, strings.Join(regexp.MustCompile(`<.*>|no wait`).FindAllString(counts, -1), ""), "<1><1><2>")
+	for scenario, want := range map[string]string{"forks": "<1><1><2>", "forks_without_a_page": "<1><1>"} {
+		report := r.output(t, "resolver "+scenario)
+		counts := regexp.MustCompile(`stream +(\d+) waits`).ReplaceAllString(report, "<$1>")
+		Equal(t, "the reports of "+report, strings.Join(regexp.MustCompile(`<.*>|no wait`).FindAllString(counts, -1), ""), want)
+	}
 	WantText(t, r.output(t, "resolver waits"), "stream ", "event ", "context ", "other ")
 	WantText(t, r.output(t, "resolver copies"), "copy ")
 	WantText(t, r.output(t, "resolver requested_modes"), "cudactx:   state ") // which leaves junk in its page

@@ -55,7 +55,7 @@ type Trace struct {
 
 // InTheShim returns the trace as the shim waits for it.
 func (tr Trace) InTheShim() Trace {
-	tr.Start = 5 * time.Microsecond
+	tr.Start = 10 * time.Microsecond
 	if tr.Style == schedule.Adaptive {
 		tr.Style = schedule.SpeedFirst
 	}
@@ -156,8 +156,9 @@ func (tr Trace) Replay() [][]Outcome {
 	awake := time.Second // since the last wait that slept
 	for i, run := range tr.Runs {
 		for _, length := range run.Lengths {
-			o := player.Play(schedule.Wait{Style: tr.Style, Window: player.History.Expect(), AwakeSince: -awake}, tr.Start, length, 0)
-			o.Queries += int(tr.Start / QueryTime)
+			start := min(tr.Start, (length + QueryTime - 1).Truncate(QueryTime)) // short work ends during that polling
+			o := player.Play(schedule.Wait{Style: tr.Style, Window: player.History.Expect(), AwakeSince: -awake}, start, length, 0)
+			o.Queries += int(start / QueryTime)
 			all[i] = append(all[i], o)
 			awake += length + o.Late
 			if o.Sleeps > 0 {

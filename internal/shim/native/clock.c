@@ -6,8 +6,14 @@
 #include <time.h>
 #include <unistd.h>
 
+// Reading a thread's CPU time is a system call, so only one sleep in this many is measured.
+enum { SLEEPS_PER_MEASUREMENT = 13 };
+
+static _Thread_local unsigned sleeps;
+static _Thread_local nanoseconds sleep_cost;
+
 static nanoseconds read_clock(clockid_t clock) {
-	struct timespec now;
+	struct timespec now = {0};
 	clock_gettime(clock, &now);
 	return now.tv_sec * SECOND + now.tv_nsec;
 }
@@ -21,10 +27,15 @@ nanoseconds clock_coarse(void) { return read_clock(CLOCK_MONOTONIC_COARSE); }
 bool clock_sleep(nanoseconds length) {
 	int saved = errno;
 	struct timespec time = {length / SECOND, length % SECOND};
+	bool measured = sleeps++ % SLEEPS_PER_MEASUREMENT == 0;
+	nanoseconds cpu = measured ? read_clock(CLOCK_THREAD_CPUTIME_ID) : 0;
 	long slack = syscall(SYS_prctl, PR_GET_TIMERSLACK, 0L, 0L, 0L, 0L); // which prctl would cut to an int
 	if (slack > 1) prctl(PR_SET_TIMERSLACK, 1L, 0L, 0L, 0L);
 	bool whole = syscall(SYS_nanosleep, &time, NULL) == 0;
 	if (slack > 1) prctl(PR_SET_TIMERSLACK, slack, 0L, 0L, 0L);
+	if (measured) sleep_cost = read_clock(CLOCK_THREAD_CPUTIME_ID) - cpu;
 	errno = saved;
 	return whole;
 }
+
+nanoseconds clock_sleep_cost(void) { return sleep_cost; }

@@ -22,3 +22,7 @@ nanoseconds clock_coarse(void);
 // clock_sleep returns false if a signal cut it short. It is no cancellation point, as the
 // driver's own loop is none, and leaves errno and the timer slack as they were.
 bool clock_sleep(nanoseconds length);
+
+// clock_sleep_cost is the CPU time that a recent sleep of this thread took, to fall asleep and to
+// wake. That part of a sleep saves nothing.
+nanoseconds clock_sleep_cost(void);

@@ -88,8 +88,8 @@ static void follow_mode(struct context *context, struct device *device) {
 	enum mode mode = device->mode;
 	bool flags_differ = mode != MODE_KEEP && !(mode_sleeps(mode) && mode_sleeps(context->mode));
 	context->mode = mode;
-	if (flags_differ && context->type == PRIMARY) primary_apply_mode_locked(device);
-	if (flags_differ && context->type == OWN) real.cuCtxSetFlags(device_flags(device, context->flags));
+	if (context->type == PRIMARY) primary_apply_mode_locked(device); // which looks at the flags itself
+	if (context->type == OWN && flags_differ) real.cuCtxSetFlags(device_flags(device, context->flags));
 	device_used(device);
 	pthread_rwlock_unlock(&device->flags_lock);
 }

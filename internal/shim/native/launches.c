@@ -126,6 +126,7 @@ static void take_recording(const struct event *event, struct work *work) {
 	};
 }
 
+// take_all_launches goes by the keys, which fill far fewer cache lines than the streams.
 static void take_all_launches(const struct device *device, struct work *work) {
 	for (int i = 0; i < MAX_STREAMS; i++) {
 		if (LOAD(stream_keys[i]) && LOAD(streams[i].device) == device) take_launches(&streams[i], work);

@@ -28,6 +28,7 @@ enum wait_kind {
 struct slot {
 	_Alignas(CACHE_LINE) _Atomic uint64_t waits[WAIT_KINDS];
 	// The pause adds to these two as a wait goes on, so that a long wait shows before it ends.
+	// The CPU time that falling asleep and waking take is in neither.
 	_Atomic int64_t asleep[WAIT_KINDS], polling[WAIT_KINDS];
 	// The program's own calls of cuStreamQuery and cuEventQuery that found work unfinished.
 	_Atomic uint64_t queries;

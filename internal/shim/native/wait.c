@@ -4,7 +4,7 @@
 
 // Even a copy of four bytes pauses, for a few microseconds. Such waits end before the schedule
 // begins, so they touch nothing that other threads use.
-#define FIRST_POLL (5 * MICROSECOND)
+#define FIRST_POLL (10 * MICROSECOND)
 
 // With this many other threads waiting for work that fills the GPU, it does not stand idle
 // while one wakes late, so polling would gain nothing.
@@ -58,7 +58,7 @@ void wait_step(struct wait *wait, struct step step, nanoseconds now) {
 	bool whole = clock_sleep(step.sleep);
 	wait->looked_at = wait->counted_to = clock_now();
 	wait->slept = true;
-	COUNT(asleep[wait->kind], wait->looked_at - now);
+	COUNT(asleep[wait->kind], max(wait->looked_at - now - clock_sleep_cost(), 0));
 	if (whole && step.gap > 0) lateness_observe(step, wait->looked_at - now - step.sleep);
 }
 

@@ -1,6 +1,8 @@
 // Scenarios of the page of counters, and of the report that is drawn from it.
 #include <dlfcn.h>
+#include <errno.h>
 #include <fcntl.h>
+#include <signal.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
@@ -37,7 +39,6 @@ static struct slot *slot; // of the first thread
 
 static void check_counts_so_far(void) { WANT(slot->asleep[WAIT_STREAM] > clock_state.asleep - 2 * clock_state.longest_sleep); }
 
-// Device 0 is adaptive, and device 1 spins.
 SCENARIO(counters) {
 	OK(cu.cuInit(0));
 	WANT(page_descriptor() < 0);
@@ -48,17 +49,22 @@ SCENARIO(counters) {
 	WANT(page->devices[0].used && page->devices[0].mode == ADAPTIVE && !page->devices[1].used);
 	WANT(ftruncate(page_descriptor(), 0) != 0 && fcntl(page_descriptor(), F_GETFD) == FD_CLOEXEC);
 
+	int64_t began = clock_state.now;
 	clock_state.on_sleep = check_counts_so_far;
 	wait_for(20 * MS);
 	wait_for(0);
 	clock_state.on_sleep = NULL;
 	WANT(slot->waits[WAIT_STREAM] == 2 && slot->asleep[WAIT_STREAM] == clock_state.asleep && slot->in_driver == 0);
-	WANT(slot->polling[WAIT_STREAM] > 0 && llabs(slot->asleep[WAIT_STREAM] + slot->polling[WAIT_STREAM] - 20 * MS) < MS);
+	WANT(slot->polling[WAIT_STREAM] > 0 && llabs(slot->asleep[WAIT_STREAM] + slot->polling[WAIT_STREAM] - (clock_state.now - began)) < 2 * US);
 	OK(cu.cuMemcpyHtoD_v2(DEVICE_MEMORY, &slot, 10 * COPY_PART));
 	OK(cu.cuMemcpyHtoDAsync_v2(DEVICE_MEMORY, &slot, 8, NULL));
 	WANT(slot->waits[WAIT_COPY] == 1);
 	OK(cu.cuMemFree_v2(0));
-	WANT(slot->waits[WAIT_OTHER] == 1);
+	wait_for(MS); // which ends that wait, and is not taken for more of it
+	WANT(slot->waits[WAIT_OTHER] == 1 && slot->asleep[WAIT_OTHER] == 0 && slot->polling[WAIT_OTHER] < 10 * US);
+
+	OK(cu.cuDevicePrimaryCtxSetFlags_v2(1, 0));
+	WANT(page->devices[1].used);
 
 	CUevent event = new_event();
 	launch(NULL, MS, PLAIN);
@@ -66,19 +72,76 @@ SCENARIO(counters) {
 	uint64_t queries = 0;
 	while (queries % 2 ? cu.cuEventQuery(event) : cu.cuStreamQuery(NULL)) queries++;
 	WANT(queries > 0 && slot->queries == queries);
-
-	start(1);
-	wait_for(10 * MS);
-	WANT(page->devices[1].mode == SPIN && slot->waits[WAIT_STREAM] == 3 && slot->in_driver / US == 10 * MS / US && slot->in_driver_since == 0);
 }
 
-// Device 1 spins, and so the driver does in a launch that finds its queue full.
-SCENARIO(full_queue_in_the_driver) {
+// shown is what the page said at the driver's latest look.
+static struct {
+	int64_t in_driver_since, polling;
+} shown;
+
+static void look_at_page(int64_t length) {
+	clock_state.now += length;
+	shown.in_driver_since = slot->in_driver_since;
+	shown.polling = slot->polling[WAIT_STREAM];
+}
+
+static void take_a_millisecond(const char *name) { clock_state.now += MS; }
+
+// Device 1 spins, so its waits are timed as a whole.
+SCENARIO(waits_in_the_driver) {
 	start(1);
-	slot = &map_page()->slots[1];
+	page = map_page();
+	slot = &page->slots[1];
+	seen->pass_time = look_at_page;
+	int64_t began = clock_state.now;
+	wait_for(10 * MS);
+	WANT(page->devices[1].mode == SPIN && slot->waits[WAIT_STREAM] == 1 && shown.in_driver_since == began && slot->in_driver_since == 0);
+
+	seen->callback = take_a_millisecond; // a slow launch is no wait
+	launch(NULL, 0, PLAIN);
+	seen->callback = NULL;
+	WANT(slot->in_driver / US == 10 * MS / US);
+
+	OK(cu.cuMemcpyDtoH_v2(&began, DEVICE_MEMORY, 8));
+	OK(cu.cuMemcpyAsync(PINNED_MEMORY, DEVICE_MEMORY, 8, NULL));
+	WANT(slot->waits[WAIT_COPY] == 1);
+
+	set_mode(1, YIELD); // under which a call that is not wrapped pauses, but has no end that could be timed
+	WANT(page->devices[1].mode == YIELD);
+	launch(NULL, MS, PLAIN);
+	OK(cu.cuMemFree_v2(0));
+	WANT(slot->waits[WAIT_OTHER] == 0 && slot->in_driver_since == 0);
+
 	seen->queue_depth = 4;
-	for (int i = 0; i < 14; i++) launch(NULL, MS, PLAIN);
-	WANT(slot->waits[WAIT_FULL_QUEUE] == 10 && llabs(slot->in_driver - 10 * MS) < MS && slot->in_driver_since == 0);
+	CUstream stream = new_stream();
+	for (int i = 0; i < 14; i++) launch(stream, MS, PLAIN);
+	WANT(slot->waits[WAIT_FULL_QUEUE] == 10 && llabs(slot->in_driver - 20 * MS) < MS && slot->in_driver_since == 0);
+}
+
+// A wait that only polls shows on the page before it ends.
+SCENARIO(long_poll) {
+	start(0);
+	page = map_page();
+	slot = &page->slots[1];
+	page->requested_mode = SPIN;
+	seen->pass_time = look_at_page;
+	wait_for(10 * MS + 500 * US);
+	WANT(shown.polling > 9 * MS && llabs(slot->polling[WAIT_STREAM] - 10500 * US) < 2 * US);
+}
+
+// The part of a sleep that takes CPU is not counted as asleep, even if that is all of it.
+SCENARIO(cost_of_sleeps) {
+	start(0);
+	slot = &map_page()->slots[1];
+	clock_state.sleep_cost = 3 * US;
+	wait_for(20 * MS);
+	WANT(clock_state.sleeps > 20 && slot->asleep[WAIT_STREAM] == clock_state.asleep - clock_state.cpu);
+
+	clock_state.sleep_cost = 10 * MS;
+	wait_for(20 * MS);
+	int64_t asleep = slot->asleep[WAIT_STREAM];
+	wait_for(20 * MS);
+	WANT(slot->asleep[WAIT_STREAM] == asleep);
 }
 
 static void start_second_device(void) { start(1); }
@@ -132,6 +195,29 @@ SCENARIO(small_file_limit) {
 	WANT(page_descriptor() < 0 && clock_state.sleeps > 0);
 }
 
+static void limit_files(void) {
+	signal(SIGXFSZ, SIG_IGN);
+	WANT(setrlimit(RLIMIT_FSIZE, &(struct rlimit){atoi(arguments[0]), atoi(arguments[0])}) == 0);
+}
+
+// The page's file fails once it has as many bytes as the argument says. The program notices nothing.
+SCENARIO(failing_page) {
+	on_new_page = limit_files;
+	OK(cu.cuInit(0));
+	errno = EDOM;
+	start(0);
+	wait_for(MS);
+	WANT(errno == EDOM && page_descriptor() < 0 && clock_state.sleeps > 0);
+}
+
+static bool page_is_mapped(void) {
+	char line[4096];
+	bool found = false;
+	FILE *maps = fopen("/proc/self/maps", "r");
+	while (fgets(line, sizeof line, maps)) found |= strstr(line, PAGE_NAME) != NULL;
+	return fclose(maps), found;
+}
+
 static void in_a_child(void (*run)(void)) {
 	int status;
 	pid_t child = fork();
@@ -140,7 +226,7 @@ static void in_a_child(void (*run)(void)) {
 }
 
 static void wait_once(void) {
-	WANT(page_descriptor() < 0);
+	WANT(page_descriptor() < 0 && !page_is_mapped());
 	start(0);
 	wait_for(MS);
 	WANT(page_descriptor() >= 0);
@@ -163,6 +249,12 @@ SCENARIO(forks) {
 	reused = dup2(STDIN_FILENO, page_descriptor());
 	wait_for(MS);
 	in_a_child(check_reused_descriptor);
+}
+
+// Parent and child each report one wait.
+SCENARIO(forks_without_a_page) {
+	small_file_limit();
+	in_a_child(small_file_limit);
 }
 
 SCENARIO(no_waits) { OK(cu.cuInit(0)); }

@@ -6,14 +6,16 @@
 
 #include "program.h"
 
-// shim_sleeps waits for a millisecond of work in the current context, and says whether the shim slept in that.
-static bool shim_sleeps(void) {
+// sleeps_on waits for a millisecond of work on a stream, and says whether the shim slept in that.
+static bool sleeps_on(CUstream stream) {
 	int sleeps = clock_state.sleeps, yields = seen->yields - real_yields;
-	launch(NULL, MS, PLAIN);
-	OK(cu.cuStreamSynchronize(NULL));
+	launch(stream, MS, PLAIN);
+	OK(cu.cuStreamSynchronize(stream));
 	WANT(clock_state.sleeps > sleeps || seen->yields - real_yields == yields); // otherwise each pause is the real one
 	return clock_state.sleeps > sleeps;
 }
+
+static bool shim_sleeps(void) { return sleeps_on(NULL); }
 
 // Prints the flags of each device's context, and whether the driver or the shim decided how to wait.
 // An argument is put into CUDACTX_SYNC first, as a script might after its imports.
@@ -55,7 +57,12 @@ SCENARIO(primary_flags) {
 	WANT(primary_flags_of(0) == 4 && shim_sleeps());
 
 	OK(cu.cuDevicePrimaryCtxSetFlags(1, 0x11));
-	WANT(primary_flags_of(1) == 0x14);
+	int calls = seen->calls;
+	WANT(primary_flags_of(1) == 0x14 && seen->calls == calls + 1);
+
+	// A flag that was written behind the shim's back shows as it is.
+	OK(((__typeof__(cu.cuCtxSetFlags))from_driver("cuCtxSetFlags"))(CU_CTX_SCHED_SPIN));
+	WANT(context_flags() == 1);
 }
 
 SCENARIO(own_contexts) {
@@ -104,11 +111,43 @@ SCENARIO(changes_of_mode) {
 
 	int writes = seen->flag_writes;
 	set_mode(0, ADAPTIVE);
+	set_mode(0, ADAPTIVE + 1); // which is no mode
 	WANT(shim_sleeps());
 	set_mode(0, KEEP); // which leaves the mode in force, until the program chooses another
 	WANT(shim_sleeps() && context_flags() == 4 && seen->flag_writes == writes);
 	OK(cu.cuCtxSetFlags(2));
 	WANT(!shim_sleeps() && context_flags() == 2);
+}
+
+// writes_for changes the mode, and returns how many writes of flags that costs when the current context is next used.
+static int writes_for(int mode) {
+	int writes = seen->flag_writes;
+	set_mode(0, mode);
+	launch(NULL, 0, PLAIN);
+	int calls = seen->calls;
+	launch(NULL, 0, PLAIN);
+	WANT(seen->calls == calls + 2); // from then on, the shim only asks for the current context
+	return seen->flag_writes - writes;
+}
+
+// The driver may block a write, so the shim makes none that it can do without.
+SCENARIO(no_needless_write) {
+	CUcontext own;
+	OK(cu.cuInit(0));
+	OK(cu.cuCtxCreate_v2(&own, 0, 0));
+	WANT(writes_for(BLOCK) == 0 && writes_for(SPIN) == 1 && writes_for(KEEP) == 0 && writes_for(BLOCK) == 1);
+
+	set_mode(0, KEEP);
+	OK(cu.cuCtxSetFlags(CU_CTX_SCHED_SPIN));
+	WANT(writes_for(BLOCK) == 1 && shim_sleeps());
+	start(0);
+	WANT(writes_for(ADAPTIVE) == 0 && writes_for(SPIN) == 1);
+}
+
+static CUstream unseen_stream(void) {
+	CUstream stream;
+	OK(((__typeof__(cu.cuStreamCreate))from_driver("cuStreamCreate"))(&stream, 1));
+	return stream;
 }
 
 // Device 0 sleeps, and device 1 has the mode yield.
@@ -137,6 +176,16 @@ SCENARIO(two_modes) {
 		if (way >= 3) OK(cu.cuMemFree_v2(0));
 		WANT((clock_state.sleeps > sleeps) == (device == 0) && (real_yields > yields) == (device == 1));
 	}
+	for (int device = 0; device < 2; device++) {
+		OK(cu.cuCtxSetCurrent(contexts[device]));
+		WANT(sleeps_on(CU_STREAM_PER_THREAD) == (device == 0) && sleeps_on(unseen_stream()) == (device == 0));
+	}
+
+	// With no context to go by, a stream is taken to be of the device that was started last.
+	start(0);
+	CUstream unseen = unseen_stream();
+	OK(cu.cuCtxSetCurrent(NULL));
+	WANT(sleeps_on(unseen));
 }
 
 // Device 0 sleeps, and device 1 has the mode yield. Each handle is destroyed on one and given out on the other.
@@ -151,11 +200,8 @@ SCENARIO(reused_handles) {
 		OK(cu.cuCtxSetCurrent(context));
 		WANT(shim_sleeps() == (device == 0) && context_flags() == (device == 0 ? 4 : 2));
 
-		int sleeps = clock_state.sleeps;
 		CUstream stream = new_stream();
-		launch(stream, MS, PLAIN);
-		OK(cu.cuStreamSynchronize(stream));
-		WANT((clock_state.sleeps > sleeps) == (device == 0));
+		WANT(sleeps_on(stream) == (device == 0));
 		OK(cu.cuStreamDestroy_v2(stream));
 		OK(cu.cuGreenCtxDestroy(green));
 	}
@@ -222,6 +268,37 @@ SCENARIO(retain_beside_a_blocked_write) {
 	OK(cu.cuCtxSetFlags(0x80));
 	OK(cu.cuCtxSetCurrent(primary));
 	WANT(shim_sleeps());
+}
+
+static void retain_and_read_flags(void) { retain_only(), WANT(primary_flags_of(0) == 4); }
+
+static void let_another_thread_retain(void) { meanwhile(retain_and_read_flags); }
+
+// A thread that starts the device while another writes its flags waits for those.
+SCENARIO(two_first_retains) {
+	use_real_time();
+	at_next_write(let_another_thread_retain);
+	start(0);
+	join_other_thread();
+	WANT(seen->flag_writes == 1);
+}
+
+static void retain_often(void) {
+	for (int i = 0; i < 20; i++) retain_only();
+}
+
+static void change_mode_and_launch(void) { WANT(writes_for(SPIN) == 0); }
+
+// While a write is under way, neither a further retain nor a change of mode waits for it, or writes.
+SCENARIO(calls_during_a_write) {
+	alarm(10);
+	use_real_time();
+	start(0);
+	at_next_write(retain_often);
+	write_a_bit();
+	at_next_write(change_mode_and_launch);
+	write_a_bit();
+	WANT(context_flags() == 0x81);
 }
 
 static void fork_and_retain(void) {

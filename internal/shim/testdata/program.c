@@ -25,7 +25,8 @@ static __typeof__(clock_gettime) *real_clock;
 
 int clock_gettime(clockid_t id, struct timespec *time) {
 	if (clock_state.real_time) return real_clock(id, time);
-	*time = (struct timespec){clock_state.now / (1000 * MS), clock_state.now % (1000 * MS)};
+	int64_t now = id == CLOCK_THREAD_CPUTIME_ID ? clock_state.cpu : clock_state.now;
+	*time = (struct timespec){now / (1000 * MS), now % (1000 * MS)};
 	return 0;
 }
 
@@ -41,6 +42,7 @@ long syscall(long number, ...) {
 	length += clock_state.fixed_lateness + (late < clock_state.most_lateness ? late : clock_state.most_lateness);
 	clock_state.now += length;
 	clock_state.asleep += length;
+	clock_state.cpu += clock_state.sleep_cost;
 	if (length > clock_state.longest_sleep) clock_state.longest_sleep = length;
 	clock_state.slack = prctl(PR_GET_TIMERSLACK, 0, 0, 0, 0);
 	WANT(++clock_state.sleeps < 1000000); // or it hangs

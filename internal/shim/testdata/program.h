@@ -37,6 +37,7 @@ extern struct made_up_clock {
 	bool interrupted; // sleeps say that a signal has cut them short
 	int sleeps;
 	int64_t asleep, longest_sleep;
+	int64_t sleep_cost, cpu; // the CPU time that each sleep takes, and their sum
 	long slack; // the thread's timer slack during the last sleep
 	void (*on_sleep)(void);
 } clock_state;

@@ -35,11 +35,13 @@ static int64_t late(enum way way, unsigned grid, int64_t length, int64_t before,
 	return clock_state.now - ends_at;
 }
 
+enum { LEARNT = 150 }; // rounds
+
 // met checks, once there has been time to learn, that a wait ended on time and had slept until near then.
 static void met(int round, enum way way, unsigned grid, int64_t length, int64_t before, int64_t after) {
 	int looks = seen->looks;
 	int64_t lateness = late(way, grid, length, before, after);
-	WANT(round < 150 || (lateness < 10 * US && seen->looks - looks < 300));
+	WANT(round < LEARNT || (lateness < 10 * US && seen->looks - looks < 300));
 }
 
 SCENARIO(predictions) {
@@ -56,6 +58,63 @@ SCENARIO(predictions) {
 	}
 	// Launches that never repeat are expected to be like the last on their stream.
 	for (int i = 0; i < 2000; i++) met(i, BY_STREAM, 1000 + i, MS, 0, 0);
+
+	// They have filled the table, and a new signature inherits nothing with its entry.
+	late(BY_STREAM, 20, 3 * MS, 0, 0);
+	met(LEARNT, BY_STREAM, 20, 3 * MS, 0, 0);
+}
+
+// Launches on a stream that has been destroyed, or on another device, are no part of the work.
+SCENARIO(other_launches) {
+	start(1);
+	CUstream elsewhere = new_stream();
+	set_up();
+	for (int i = 0; i < 300; i++) {
+		int64_t kind = 1 + rand() % 3;
+		launch_unseen(stream, 100 + i, 0);
+		OK(cu.cuStreamDestroy_v2(stream));
+		stream = new_stream();
+		launch_unseen(elsewhere, 100 + i, 0);
+		met(i, BY_CONTEXT, kind, kind * 700 * US, 0, 0);
+	}
+}
+
+static void oversleep(void) { clock_state.now += 200 * US; }
+
+// The time in a signal's handler is not learnt as the lateness of sleeps, which would make later waits poll.
+SCENARIO(interrupted_sleeps) {
+	set_up();
+	for (int i = 0; i < 10; i++) late(BY_STREAM, 1, MS, 0, 0);
+	clock_state.interrupted = true;
+	clock_state.on_sleep = oversleep;
+	for (int i = 0; i < 50; i++) late(BY_STREAM, 2, MS + rand() % MS, 0, 0);
+	clock_state.interrupted = false;
+	clock_state.on_sleep = NULL;
+	int looks = seen->looks;
+	late(BY_STREAM, 1, MS, 0, 0);
+	WANT(seen->looks - looks < 50);
+}
+
+// Pauses in a full queue leave the launches alone, of which the first tells how long the last takes.
+SCENARIO(work_through_a_full_queue) {
+	set_up();
+	seen->queue_depth = 4;
+	for (int i = 0; i < 300; i++) {
+		int64_t kind = 1 + rand() % 3;
+		launch_unseen(stream, kind, 0);
+		for (int j = 0; j < 10; j++) launch(stream, 20 * US, PLAIN);
+		met(i, BY_STREAM, 10, kind * MS, 200 * US, 0);
+	}
+}
+
+static void pass_time_slowly(int64_t length) { clock_state.now += 20 * length; }
+
+// A wait that a wrapper has announced is one wait, however far apart its pauses are.
+SCENARIO(slow_looks) {
+	set_up();
+	seen->pass_time = pass_time_slowly;
+	late(BY_STREAM, 1, 5 * MS, 0, 0);
+	WANT(clock_state.asleep > 3 * MS);
 }
 
 // Each wait is for older work, behind which more has been launched. The round is the time since
@@ -129,7 +188,7 @@ static void *wait_as_neighbour(void *neighbour) {
 
 // sleeps_beside says whether short waits sleep while other threads are in the middle of waits.
 static bool sleeps_beside(int count, unsigned their_grid, unsigned own_grid) {
-	struct neighbour neighbours[2];
+	struct neighbour neighbours[3];
 	for (struct neighbour *n = neighbours; n < neighbours + count; n++) {
 		n->grid = their_grid;
 		WANT(sem_init(&n->asleep, 0, 0) == 0 && sem_init(&n->released, 0, 0) == 0);
@@ -139,7 +198,8 @@ static bool sleeps_beside(int count, unsigned their_grid, unsigned own_grid) {
 	for (int i = 0; i < 40; i++) {
 		if (i == 20) sleeps = clock_state.sleeps; // by now their length is known
 		launch_unseen(stream, own_grid, 100 * US);
-		OK(cu.cuStreamSynchronize(stream));
+		OK(cu.cuEventRecord(event, stream));
+		OK(cu.cuEventSynchronize(event));
 	}
 	sleeps = clock_state.sleeps - sleeps;
 	for (struct neighbour *n = neighbours; n < neighbours + count; n++) WANT(sem_post(&n->released) == 0 && pthread_join(n->thread, NULL) == 0);
@@ -151,7 +211,7 @@ SCENARIO(busy_neighbours) {
 	enum { NARROW = 4, WIDE = 256 };
 	set_up();
 	clock_state.on_sleep = hold_neighbour;
-	WANT(!sleeps_beside(2, NARROW, WIDE) && !sleeps_beside(2, WIDE, NARROW) && !sleeps_beside(1, WIDE, WIDE));
+	WANT(!sleeps_beside(2, NARROW, WIDE) && !sleeps_beside(3, WIDE, NARROW) && !sleeps_beside(1, WIDE, WIDE));
 	WANT(sleeps_beside(2, WIDE, WIDE) && !sleeps_beside(0, WIDE, WIDE));
 }
 

@@ -225,6 +225,15 @@ SCENARIO(unloading) {
 	WANT(clock_state.sleeps > 0);
 }
 
+CUresult cuEventRecordWithFlags_ptsz(CUevent event, CUstream stream, unsigned flags) { abort(); }
+
+// A sharing layer defines calls under the driver's names, like the one above, and gets the real ones from
+// the resolver. It would call itself for ever if it were given its own.
+SCENARIO(hook_of_the_same_name) {
+	set_up();
+	OK(cu.cuEventRecordWithFlags_ptsz(event, stream, 0));
+}
+
 static void wait_for_ever(void) {
 	set_up();
 	for (;;) launch(stream, 300 * US, PLAIN), OK(cu.cuStreamSynchronize(stream));
@@ -239,6 +248,7 @@ SCENARIO(exit_during_waits) {
 SCENARIO(failing_call) {
 	seen->failing = arguments[0];
 	set_up();
+	WANT(!strstr(seen->failing, "Uuid") || true_flags() == 0); // an unknown device has no mode
 	for (int round = 0; round < 3; round++) {
 		int64_t began = clock_state.now;
 		launch(stream, MS, PLAIN);
@@ -264,6 +274,28 @@ SCENARIO(full_queue) {
 	int64_t waiting = clock_state.now - began - launches * host_time;
 	WANT(seen->idle_time == 0 && real_yields == 0 && clock_state.asleep > waiting * 8 / 10);
 	WANT(seen->queue_depth < 100 || length > 300 * US || clock_state.sleeps < launches / 4); // one sleep covers several launches
+}
+
+// The pace of a queue is measured afresh after a wait, without the time in which nothing was launched.
+SCENARIO(full_queue_after_a_rest) {
+	set_up();
+	seen->queue_depth = 64;
+	for (int round = 0; round < 2; round++) {
+		launch(stream, 30 * US, PLAIN);
+		seen->idle_time = 0;
+		for (int i = 0; i < 500; i++) launch(stream, 30 * US, PLAIN);
+		WANT(seen->idle_time == 0);
+		OK(cu.cuStreamSynchronize(stream));
+		clock_state.now += 1000 * MS;
+	}
+}
+
+// A queue that frees a place sooner than a sleep would end is polled.
+SCENARIO(full_queue_of_short_kernels) {
+	set_up();
+	seen->queue_depth = 4;
+	for (int i = 0; i < 100; i++) launch(stream, 3 * US, PLAIN);
+	WANT(seen->yields > 0 && clock_state.sleeps == 0);
 }
 
 // A launch that waits for its code to be loaded has no queue in front of it to hide a long sleep.
