@@ -94,7 +94,8 @@ func TestNative(t *testing.T) {
 	})
 	t.Run("schedule", func(t *testing.T) {
 		each(t, adaptive, "resolver", "predictions", "pipeline", "short_waits", "warm_core", "busy_neighbours", "slow_looks",
-			"other_launches", "interrupted_sleeps", "work_through_a_full_queue")
+			"other_launches", "interrupted_sleeps", "work_through_a_full_queue", "sizes_of_copies", "work_that_was_not_seen",
+			"slow_looks_under_block")
 	})
 	t.Run("traces", func(t *testing.T) { testTraces(t, adaptive) })
 	t.Run("modes", func(t *testing.T) { testModes(t, adaptive) })
@@ -103,7 +104,7 @@ func TestNative(t *testing.T) {
 		r := adaptive
 		Check(t, r.settings.Modes.Add(shimtest.UUIDs[1], flags.Spin))
 		each(t, r, "resolver", "counters", "waits_in_the_driver", "long_poll", "cost_of_sleeps", "two_devices_at_once", "requested_modes", "small_file_limit",
-			"failing_page 0", "failing_page 1024")
+			"failing_page 0", "failing_page 1024", "slow_prediction")
 	})
 	t.Run("report", func(t *testing.T) { testReport(t, adaptive) })
 	t.Run("drivers", func(t *testing.T) { testDrivers(t, adaptive) })
@@ -185,6 +186,10 @@ func testReport(t *testing.T, r run) {
 	WantText(t, r.output(t, "resolver copies"), "copy ")
 	WantText(t, r.output(t, "resolver requested_modes"), "cudactx:   state ") // which leaves junk in its page
 	WantText(t, r.output(t, "resolver full_queue 64 30000"), "full queue ")
+
+	Check(t, r.settings.Modes.Add(shimtest.UUIDs[1], flags.Spin))
+	WantText(t, r.output(t, "resolver known_times \x1b[2J"), " 2 waits      2.0", " s asleep     0.00",
+		" resolver known_times ?[2J\n", "mode       0=adaptive,1=spin\n", "time       3.000 s wall, ", "since it first used a GPU\n")
 }
 
 // buildParts builds the program that drives parts of the shim directly.

@@ -60,6 +60,7 @@ SCENARIO(counters) {
 	OK(cu.cuMemcpyHtoDAsync_v2(DEVICE_MEMORY, &slot, 8, NULL));
 	WANT(slot->waits[WAIT_COPY] == 1);
 	OK(cu.cuMemFree_v2(0));
+	clock_state.now += MS;
 	wait_for(MS); // which ends that wait, and is not taken for more of it
 	WANT(slot->waits[WAIT_OTHER] == 1 && slot->asleep[WAIT_OTHER] == 0 && slot->polling[WAIT_OTHER] < 10 * US);
 
@@ -72,6 +73,18 @@ SCENARIO(counters) {
 	uint64_t queries = 0;
 	while (queries % 2 ? cu.cuEventQuery(event) : cu.cuStreamQuery(NULL)) queries++;
 	WANT(queries > 0 && slot->queries == queries);
+}
+
+// The time that a pause spends on its prediction is not taken for the gap between two waits.
+SCENARIO(slow_prediction) {
+	const int64_t first_look = 500, first_poll = 10 * US;
+	start(0);
+	slot = &map_page()->slots[1];
+	launch(NULL, 100 * US, PLAIN);
+	clock_state.stall_at = clock_state.now + first_look + first_poll;
+	clock_state.stall = 5 * US;
+	OK(cu.cuMemFree_v2(0));
+	WANT(clock_state.stall == 0 && slot->waits[WAIT_OTHER] == 1);
 }
 
 // shown is what the page said at the driver's latest look.
@@ -255,6 +268,18 @@ SCENARIO(forks) {
 SCENARIO(forks_without_a_page) {
 	small_file_limit();
 	in_a_child(small_file_limit);
+}
+
+// The report covers the three seconds from the first use of a GPU. Device 1 spins.
+SCENARIO(known_times) {
+	OK(cu.cuInit(0));
+	clock_state.now += 5000 * MS;
+	start(1);
+	start(0);
+	int64_t began = clock_state.now;
+	wait_for(1000 * MS);
+	wait_for(1000 * MS);
+	clock_state.now = began + 3000 * MS;
 }
 
 SCENARIO(no_waits) { OK(cu.cuInit(0)); }

@@ -135,6 +135,7 @@ SCENARIO(no_needless_write) {
 	CUcontext own;
 	OK(cu.cuInit(0));
 	OK(cu.cuCtxCreate_v2(&own, 0, 0));
+	WANT(shim_sleeps() && seen->flag_writes == 0);
 	WANT(writes_for(BLOCK) == 0 && writes_for(SPIN) == 1 && writes_for(KEEP) == 0 && writes_for(BLOCK) == 1);
 
 	set_mode(0, KEEP);

@@ -27,6 +27,7 @@ int clock_gettime(clockid_t id, struct timespec *time) {
 	if (clock_state.real_time) return real_clock(id, time);
 	int64_t now = id == CLOCK_THREAD_CPUTIME_ID ? clock_state.cpu : clock_state.now;
 	*time = (struct timespec){now / (1000 * MS), now % (1000 * MS)};
+	if (clock_state.stall && now >= clock_state.stall_at) clock_state.now += clock_state.stall, clock_state.stall = 0;
 	return 0;
 }
 

@@ -39,6 +39,7 @@ extern struct made_up_clock {
 	int64_t asleep, longest_sleep;
 	int64_t sleep_cost, cpu; // the CPU time that each sleep takes, and their sum
 	long slack; // the thread's timer slack during the last sleep
+	int64_t stall_at, stall; // once, this much time passes just after the first reading from stall_at on
 	void (*on_sleep)(void);
 } clock_state;
 void use_real_time(void);

@@ -1,4 +1,4 @@
-// Scenarios of when the pause sleeps under adaptive, and for how long.
+// Scenarios of when the pause sleeps, and for how long. They start in mode adaptive.
 #include <pthread.h>
 #include <semaphore.h>
 
@@ -64,6 +64,30 @@ SCENARIO(predictions) {
 	met(LEARNT, BY_STREAM, 20, 3 * MS, 0, 0);
 }
 
+// The size of a copy tells one kind of work from another.
+SCENARIO(sizes_of_copies) {
+	set_up();
+	for (int i = 0; i < 300; i++) {
+		int64_t kind = 1 + rand() % 3;
+		OK(cu.cuMemcpyAsync(DEVICE_MEMORY, PINNED_MEMORY, kind, stream));
+		met(i, BY_STREAM, 1, kind * 700 * US, 10 * US, 0);
+	}
+}
+
+// Work whose launches all went round the shim has a history of its own, apart from that of new launches.
+SCENARIO(work_that_was_not_seen) {
+	__typeof__(cu.cuGraphLaunch) launch_graph = from_driver("cuGraphLaunch");
+	set_up();
+	for (int i = 0; i < 300; i++) {
+		for (int j = rand() % 3; j > 0; j--) late(BY_STREAM, 1000 + 3 * i + j, 500 * US, 0, 0);
+		int looks = seen->looks;
+		int64_t ends_at = clock_state.now + 2 * MS;
+		OK(launch_graph((CUgraphExec)(2 * MS), stream));
+		OK(cu.cuStreamSynchronize(stream));
+		WANT(i < LEARNT || (clock_state.now - ends_at < 10 * US && seen->looks - looks < 50));
+	}
+}
+
 // Launches on a stream that has been destroyed, or on another device, are no part of the work.
 SCENARIO(other_launches) {
 	start(1);
@@ -115,6 +139,15 @@ SCENARIO(slow_looks) {
 	seen->pass_time = pass_time_slowly;
 	late(BY_STREAM, 1, 5 * MS, 0, 0);
 	WANT(clock_state.asleep > 3 * MS);
+}
+
+// Mode block sleeps in each pause after the first, even if a look takes longer than the gap to the next.
+SCENARIO(slow_looks_under_block) {
+	set_up();
+	set_mode(0, BLOCK);
+	seen->pass_time = pass_time_slowly;
+	late(BY_STREAM, 1, 5 * MS, 0, 0);
+	WANT(clock_state.sleeps == seen->yields - 1);
 }
 
 // Each wait is for older work, behind which more has been launched. The round is the time since
