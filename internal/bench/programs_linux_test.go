@@ -163,6 +163,7 @@ func BenchmarkPython(b *testing.B) {
 		{"synchronize", 700, 5, 0}, {"item", 90, 3, 0}, {"cpu", 90, 3, 0}, {"event", 90, 3, 0}, {"sizes", 180, 3, 0}, {"graph", 200, 5, 0},
 		{"noWait", 7000, 1, 0}, {"training", 30, 1, 0}, {"loggedTraining", 8, 3, 0}, {"tiny", 8000, 20, 0}, {"threads", 100, 3, 0},
 		{"eigh", 25, 5, 0}, {"bert", 25, 5, 0}, {"generate", 1, 25, 0},
+		{"tuneGPT2", 4, 10, 0}, {"tuneBERT", 4, 10, 0}, {"smallImages", 15, 10, 0},
 		{"synchronize", 700, 1, 1}, {"graph", 200, 1, 1}, {"graph", 200, 1, 3},
 	}, "python3", "testdata/loops.py")
 }

@@ -89,6 +89,42 @@ def generate():
     return lambda: model.generate(prompt, min_new_tokens=8, max_new_tokens=8, do_sample=False)
 
 
+def tuning(model, loss_of):
+    """Trains as a typical script does: mixed precision, AdamW, clipping, and the loss read at each step."""
+    optimizer = torch.optim.AdamW(model.cuda().train().parameters(), lr=5e-5)
+
+    def step():
+        optimizer.zero_grad()
+        with torch.autocast("cuda", torch.bfloat16):
+            loss = loss_of(model)
+        loss.backward()
+        torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0)
+        optimizer.step()
+        return loss.item()
+    return step
+
+
+# The fused attention kernels add up gradients in no fixed order, so their results could not be compared.
+def tune_gpt2():
+    import transformers
+    transformers.logging.set_verbosity_error()
+    tokens = torch.randint(50000, (8, 256))
+    model = transformers.GPT2LMHeadModel(transformers.GPT2Config(attn_implementation="eager"))
+    return tuning(model, lambda m: m(tokens.cuda(), labels=tokens.cuda()).loss)
+
+
+def tune_bert():
+    import transformers
+    tokens, labels = torch.randint(30000, (16, 128)), torch.randint(2, (16,))
+    model = transformers.BertForSequenceClassification(transformers.BertConfig(attn_implementation="eager"))
+    return tuning(model, lambda m: m(tokens.cuda(), labels=labels.cuda()).loss)
+
+
+def small_images():
+    images, labels = torch.randn(256, 3, 32, 32), torch.randint(10, (256,))
+    return tuning(torchvision.models.resnet18(num_classes=10), lambda m: torch.nn.functional.cross_entropy(m(images.cuda()), labels.cuda()))
+
+
 def on_own_stream():
     warnings.filterwarnings("ignore", "Attempting to run cuBLAS")  # on a new thread, which has no context yet
     stream, a, b = torch.cuda.Stream(), matrix(2048), matrix(2048)
@@ -116,6 +152,9 @@ LOOPS = {
     "eigh": lambda: [eigh()],
     "bert": lambda: [bert()],
     "generate": lambda: [generate()],
+    "tuneGPT2": lambda: [tune_gpt2()],
+    "tuneBERT": lambda: [tune_bert()],
+    "smallImages": lambda: [small_images()],
     "tiny": lambda: [tiny()],
     "threads": lambda: [on_own_stream() for _ in range(8)],
 }
