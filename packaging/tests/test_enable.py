@@ -56,6 +56,18 @@ if __name__ == "__main__":
     assert machine.python(code) == "[1]"
 
 
+def test_ps_and_set_reach_the_process(machine):
+    code = """
+import json, subprocess
+cudactx.enable()
+flags()
+subprocess.run(["cudactx", "set", "--sync", "block", str(os.getpid())], check=True, stdout=subprocess.DEVNULL)
+process, = json.loads(subprocess.check_output(["cudactx", "ps", "--json", str(os.getpid())]))["processes"]
+print(process["state"], [device["mode"] for device in process["devices"]])
+"""
+    assert machine.python(code) == "idle ['block', 'block']"
+
+
 def test_a_child_that_never_calls_it_inherits_it(machine):
     assert machine.python("cudactx.enable(); os.system('python train.py')") == "[4, 4]"
 

@@ -3,6 +3,9 @@
 // its raw figures to standard error. Whatever waits for the host gives up after two seconds.
 #include <cuda.h>
 #include <pthread.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include <atomic>
 #include <chrono>
@@ -194,6 +197,40 @@ PROGRAM(event_recorded_again_and_again) {
 			return producer.join(), result;
 		});
 	}
+}
+
+// The producer is forked before CUDA starts, and runs for three seconds at most.
+PROGRAM(event_recorded_by_another_process) {
+	struct Shared {
+		cudaIpcEventHandle_t handle;
+		std::atomic<bool> made, opened, waited;
+	} *shared = (Shared *)mmap(nullptr, sizeof(Shared), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+	auto wait_for_other = [](std::atomic<bool> &done) {
+		for (double began = now(); !done; sleep_ms(1)) OK(now() - began > 10000);
+	};
+	pid_t producer = fork();
+	cudaEvent_t event;
+	start();
+	if (producer == 0) {
+		OK(cudaEventCreateWithFlags(&event, cudaEventDisableTiming | cudaEventInterprocess));
+		OK(cudaIpcGetEventHandle(&shared->handle, event));
+		shared->made = true;
+		wait_for_other(shared->opened);
+		for (double began = now(); !shared->waited && now() - began < 3000; sleep_ms(2)) {
+			busy<<<1, 1>>>(3);
+			OK(cudaEventRecord(event));
+		}
+		OK(cudaDeviceSynchronize());
+		return;
+	}
+	wait_for_other(shared->made);
+	OK(cudaIpcOpenEventHandle(&event, shared->handle));
+	shared->opened = true;
+	sleep_ms(20);
+	then_signal("by another process", [&] { return cudaEventSynchronize(event); });
+	shared->waited = true;
+	int status;
+	OK(waitpid(producer, &status, 0) != producer || status != 0);
 }
 
 PROGRAM(small_copies_beside_other_work) {
