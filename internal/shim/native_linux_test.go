@@ -95,7 +95,7 @@ func TestNative(t *testing.T) {
 	t.Run("schedule", func(t *testing.T) {
 		each(t, adaptive, "resolver", "predictions", "pipeline", "short_waits", "warm_core", "busy_neighbours", "slow_looks",
 			"other_launches", "interrupted_sleeps", "work_through_a_full_queue", "sizes_of_copies", "work_that_was_not_seen",
-			"slow_looks_under_block")
+			"slow_looks_under_block", "runs_of_waits")
 	})
 	t.Run("traces", func(t *testing.T) { testTraces(t, adaptive) })
 	t.Run("modes", func(t *testing.T) { testModes(t, adaptive) })
@@ -104,7 +104,7 @@ func TestNative(t *testing.T) {
 		r := adaptive
 		Check(t, r.settings.Modes.Add(shimtest.UUIDs[1], flags.Spin))
 		each(t, r, "resolver", "counters", "waits_in_the_driver", "long_poll", "cost_of_sleeps", "two_devices_at_once", "requested_modes", "small_file_limit",
-			"failing_page 0", "failing_page 1024", "slow_prediction")
+			"failing_page 0", "failing_page 1024", "slow_prediction", "slow_after_sleeps")
 	})
 	t.Run("report", func(t *testing.T) { testReport(t, adaptive) })
 	t.Run("drivers", func(t *testing.T) { testDrivers(t, adaptive) })

@@ -9,7 +9,8 @@
 
 // Where no wrapper says that a wait has ended, a gap between two pauses does. Those of one wait
 // are under a microsecond apart, and separate waits about five or more. That holds only after
-// brief sleeps: longer ones leave the driver's next look slow.
+// brief sleeps: longer ones leave the driver's next look slow. A look that is slow even so is taken
+// for a new wait, which costs up to a millisecond of polling.
 #define GAP_BETWEEN_WAITS (3 * MICROSECOND)
 #define MAX_BRIEF_SLEEP (100 * MICROSECOND)
 
@@ -18,6 +19,7 @@ static _Thread_local struct thread {
 	struct call call;
 	bool counted;                // this call has paused, and has been counted as a wait
 	nanoseconds in_driver_since; // on the coarse clock, if this call's waiting is left to the driver; else 0
+	nanoseconds returned_at;     // when the latest pause returned, if its call is in parts
 	struct wait wait;
 	struct full_queue queue;
 } thread;
@@ -100,20 +102,22 @@ static struct step next_step(struct thread *t, enum pause_style style, nanosecon
 }
 
 // To poll is to return at once. The real sched_yield would give a busy neighbour on the same
-// core a whole time slice.
+// core a whole time slice. The clock is read first and last, so that a gap between two pauses holds
+// none of their own work, which is slow after a sleep.
 int pause_between_looks(void) {
+	nanoseconds now = clock_now();
 	struct thread *t = &thread;
 	if (t->call.type == OTHER_CALL) t->call = unknown_call(OTHER_CALL, last_current_device());
 	enum pause_style style = device_pause_style(t->call.source.device);
 	if (style == PAUSE_YIELDS) return real_yield(t);
 
-	nanoseconds now = clock_now();
-	if (t->call.in_parts && now - t->wait.looked_at >= GAP_BETWEEN_WAITS) wait_end(&t->wait, t->wait.looked_at);
+	if (t->call.in_parts && now - t->returned_at >= GAP_BETWEEN_WAITS) wait_end(&t->wait, t->wait.looked_at);
 	if (t->wait.state == NOT_WAITING) begin_wait(t, now);
 	if (t->call.kind != WAIT_FULL_QUEUE && wait_needs_schedule(&t->wait, now)) {
 		wait_make_schedule(&t->wait, now);
 		now = clock_now(); // predicting takes long enough to make the next sleep late
 	}
 	wait_step(&t->wait, next_step(t, style, now), now);
+	if (t->call.in_parts) t->returned_at = clock_now();
 	return 0;
 }

@@ -75,16 +75,32 @@ SCENARIO(counters) {
 	WANT(queries > 0 && slot->queries == queries);
 }
 
-// The time that a pause spends on its prediction is not taken for the gap between two waits.
+// The time that a pause spends on its prediction is neither a gap between two waits nor part of a sleep.
 SCENARIO(slow_prediction) {
 	const int64_t first_look = 500, first_poll = 10 * US;
 	start(0);
 	slot = &map_page()->slots[1];
+	set_mode(0, BLOCK);
 	launch(NULL, 100 * US, PLAIN);
 	clock_state.stall_at = clock_state.now + first_look + first_poll;
 	clock_state.stall = 5 * US;
 	OK(cu.cuMemFree_v2(0));
-	WANT(clock_state.stall == 0 && slot->waits[WAIT_OTHER] == 1);
+	WANT(clock_state.stall == 0 && slot->waits[WAIT_OTHER] == 1 && slot->asleep[WAIT_OTHER] == clock_state.asleep);
+}
+
+static void stall_after_waking(void) {
+	clock_state.stall_at = clock_state.now;
+	clock_state.stall = 5 * US;
+}
+
+// The pause's own work after a sleep, on a cold core, is no gap between two waits either.
+SCENARIO(slow_after_sleeps) {
+	start(0);
+	slot = &map_page()->slots[1];
+	clock_state.on_sleep = stall_after_waking;
+	launch(NULL, 100 * MS, PLAIN);
+	OK(cu.cuMemFree_v2(0));
+	WANT(slot->waits[WAIT_OTHER] == 1 && clock_state.asleep > 90 * MS);
 }
 
 // shown is what the page said at the driver's latest look.

@@ -28,7 +28,8 @@ template <class Wait> static void timed(const char *name, int *count, Wait wait)
 	double began = now(), cpu = clock();
 	busy<<<1, 1>>>(400000000, count);
 	OK(wait());
-	fprintf(stderr, "%s %s\n", name, (clock() - cpu) / CLOCKS_PER_SEC / (now() - began) < 0.3 ? "slept" : "spun");
+	double cores = (clock() - cpu) / CLOCKS_PER_SEC / (now() - began);
+	fprintf(stderr, "%s %s, at %.0f%% of a core\n", name, cores < 0.3 ? "slept" : "spun", 100 * cores);
 }
 
 int main() {

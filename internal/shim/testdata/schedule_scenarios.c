@@ -186,6 +186,23 @@ SCENARIO(short_waits) {
 	WANT(clock_state.longest_sleep == 100 * US && clock_state.asleep > 490 * MS);
 }
 
+// Waits that only gaps divide lose about 1% of their time, whatever their length.
+SCENARIO(runs_of_waits) {
+	set_up();
+	clock_state.fixed_lateness = 7 * US;
+	for (int64_t length = 50 * US; length < 10 * MS; length *= 2) {
+		int64_t began = clock_state.now, work = 0;
+		for (int i = 0; i < 100; i++) {
+			int64_t kernel = length + rand() % (length / 4);
+			clock_state.now += HOST_TIME;
+			((__typeof__(cu.cuGraphLaunch))from_driver("cuGraphLaunch"))((CUgraphExec)kernel, NULL);
+			OK(cu.cuMemFree_v2(0));
+			work += kernel + HOST_TIME;
+		}
+		WANT(clock_state.now - began < work + work * 15 / 1000);
+	}
+}
+
 // How long a core may sleep depends on how much of the round the host's work takes.
 SCENARIO(warm_core) {
 	set_up();
