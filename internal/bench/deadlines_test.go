@@ -23,7 +23,7 @@ func BenchmarkDeadlines(b *testing.B) {
 	const work, fullQueue, manyWaits = 1200 * ms, 1100, 10_000
 	r := gpuRig(b)
 	lane, event := r.lanes(b, 1)[0], r.event(b, cuda.EventDisableTiming)
-	eachWait := func(gpu *cudactx.Context, limit time.Duration, times int) (all []time.Duration) {
+	eachWait := func(gpu *cudactx.Context, limit time.Duration, times int) (all []overrun) {
 		for range times {
 			all = append(all,
 				overrunOf(b, limit, func(ctx context.Context) error { return gpu.WaitEvent(ctx, event) }),
@@ -35,9 +35,9 @@ func BenchmarkDeadlines(b *testing.B) {
 	var group sync.WaitGroup
 	for _, c := range []struct {
 		name    string
-		measure func() []time.Duration
+		measure func() []overrun
 	}{
-		{"a thread launching into a full queue", func() []time.Duration {
+		{"a thread launching into a full queue", func() []overrun {
 			group.Go(func() {
 				for range fullQueue {
 					Equal(b, "launch", lane.Launch(us), nil)
@@ -46,19 +46,19 @@ func BenchmarkDeadlines(b *testing.B) {
 			time.Sleep(30 * ms)
 			return eachWait(r.gpu, 20*ms, 12)
 		}},
-		{fmt.Sprint(manyWaits, " other waits on the event"), func() []time.Duration {
+		{fmt.Sprint(manyWaits, " other waits on the event"), func() []overrun {
 			for range manyWaits {
 				group.Go(func() { Equal(b, "wait", r.gpu.WaitEvent(b.Context(), event), nil) })
 			}
 			return eachWait(r.gpu, 20*ms, 12)
 		}},
-		{fmt.Sprint(manyWaits, " cancelled waits before"), func() []time.Duration {
+		{fmt.Sprint(manyWaits, " cancelled waits before"), func() []overrun {
 			for range manyWaits {
 				Equal(b, "wait", r.gpu.WaitEvent(fixture.EndsOnceAsked(b.Context()), event), context.Canceled)
 			}
 			return eachWait(r.gpu, 20*ms, 8)
 		}},
-		{"retain, timeout, release", func() (all []time.Duration) {
+		{"retain, timeout, release", func() (all []overrun) {
 			manager := gpuManager(b)
 			for range 60 {
 				gpu := Must(manager.Retain(b.Context(), 0))(b)
@@ -93,7 +93,7 @@ func BenchmarkLongLists(b *testing.B) {
 			for i := range list {
 				list[i] = Must(r.Mark(queue.Stream))(b)
 			}
-			var all []time.Duration
+			var all []overrun
 			for _, limit := range []time.Duration{5 * ms, 20 * ms, 50 * ms, 200 * ms, 500 * ms} {
 				all = append(all, overrunOf(b, limit, func(ctx context.Context) error { return cudactx.WaitAll(ctx, list...) }))
 			}
@@ -102,18 +102,28 @@ func BenchmarkLongLists(b *testing.B) {
 	}
 }
 
-// overrunOf returns how long after its deadline a wait gave up.
-func overrunOf(b *testing.B, limit time.Duration, wait func(context.Context) error) time.Duration {
+// overrun is how long after a deadline a wait gave up, and a goroutine that only watched the
+// same context woke. The second shows how much of the first is Go's own.
+type overrun struct{ wait, watcher time.Duration }
+
+func overrunOf(b *testing.B, limit time.Duration, wait func(context.Context) error) overrun {
 	ctx, cancel := context.WithTimeout(b.Context(), limit)
 	defer cancel()
+	deadline, _ := ctx.Deadline()
+	watcher := make(chan time.Duration, 1)
+	context.AfterFunc(ctx, func() { watcher <- time.Since(deadline) })
 	if err := wait(ctx); !errors.Is(err, context.DeadlineExceeded) {
 		b.Errorf("the wait gave %v", err)
 	}
-	deadline, _ := ctx.Deadline()
-	return time.Since(deadline)
+	late := time.Since(deadline)
+	return overrun{late, <-watcher}
 }
 
-func deadlineRow(b *testing.B, overruns []time.Duration) {
-	worst := slices.Max(overruns)
-	row(b, ratio(worst, 3*ms), "worst/3ms", medianAndWorst(overruns), verdict(unless(worst <= 3*ms, "deadline")))
+func deadlineRow(b *testing.B, overruns []overrun) {
+	var waits, watchers []time.Duration
+	for _, o := range overruns {
+		waits, watchers = append(waits, o.wait), append(watchers, o.watcher)
+	}
+	worst := slices.Max(waits)
+	row(b, ratio(worst, 3*ms), "worst/3ms", medianAndWorst(waits), "a watcher: "+medianAndWorst(watchers), verdict(unless(worst <= 3*ms, "deadline")))
 }
