@@ -1,6 +1,7 @@
 package cudactx_test
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"os/exec"
@@ -16,7 +17,7 @@ import (
 func manualPages(t *testing.T) map[string]string {
 	pages := map[string]string{}
 	for _, name := range append(Must(filepath.Glob("docs/*.md"))(t), "README.md", "examples/python/README.md") {
-		pages[name] = strings.ReplaceAll(string(Must(os.ReadFile(name))(t)), "\r", "")
+		pages[filepath.Clean(name)] = strings.ReplaceAll(string(Must(os.ReadFile(name))(t)), "\r", "")
 	}
 	return pages
 }
@@ -61,10 +62,16 @@ func TestManualCodeCompiles(t *testing.T) {
 }
 
 func TestManualLinksResolve(t *testing.T) {
-	for name, text := range manualPages(t) {
-		for _, link := range regexp.MustCompile(`\]\(([^)#:]+)[)#]`).FindAllStringSubmatch(text, -1) {
-			if _, err := os.Stat(filepath.Join(filepath.Dir(name), link[1])); err != nil && !strings.Contains(link[1], "interop") {
+	pages := manualPages(t)
+	for name, text := range pages {
+		for _, link := range regexp.MustCompile(`\]\(([^)#:]*)(?:#([^)]+))?\)`).FindAllStringSubmatch(text, -1) {
+			target, anchor := filepath.Join(filepath.Dir(name), cmp.Or(link[1], filepath.Base(name))), link[2]
+			if _, err := os.Stat(target); err != nil && !strings.Contains(target, "interop") {
 				t.Errorf("%s: %v", name, err) // interop is a module of its own, and absent from a download
+			}
+			heading := regexp.MustCompile("(?mi)^#+ " + strings.ReplaceAll(regexp.QuoteMeta(anchor), "-", "[ -]") + "$")
+			if anchor != "" && !heading.MatchString(pages[target]) {
+				t.Errorf("%s: %s has no heading for #%s", name, target, anchor)
 			}
 		}
 	}

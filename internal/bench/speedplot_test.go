@@ -18,17 +18,18 @@ func TestTheManualsPlotShowsItsTable(t *testing.T) {
 	var programs []Speeds
 	for _, c := range []struct{ title, row string }{
 		{"llama.cpp, decoding", "llama.cpp, decoding"},
-		{"PyTorch, synchronize()", "2048² products, `synchronize()`"},
-		{"PyTorch, an event", "4096² products, a plain event"},
-		{"ResNet-50, batch 1", "ResNet-50 as a graph, batch 1, `.cpu()`"},
-		{"ResNet-50, training", "ResNet-50 training, no wait"},
+		{"ResNet-50, batch 1", "ResNet-50 inference as a graph, batch 1"},
+		{"ResNet-50, training", "ResNet-50 training, batch 128"},
+		{"BERT, inference", "BERT-base inference, batch 64, 128 to 512 tokens"},
+		{"GPT-2, generate()", "GPT-2, eager `generate()`"},
 	} {
 		_, cells, found := strings.Cut(read(page), "| "+c.row+" | ")
 		Equal(t, "there is a row for "+c.row, found, true)
 		s := Speeds{Program: c.title}
-		s.Speed[Untouched] = 100
-		Must(fmt.Sscanf(cells, "%f%% | %f%%, %f%% | %f%%, %f%% |",
-			&s.CPU[Untouched], &s.Speed[FlagAlone], &s.CPU[FlagAlone], &s.Speed[UnderShim], &s.CPU[UnderShim]))(t)
+		s.Speed[Untouched], s.CPU[Untouched] = 100, 100
+		var underBlock float64 // which the plot leaves out
+		Must(fmt.Sscanf(cells, "%f%%, %f%% | %f%%, %f%% | %f%%, %f%% |",
+			&s.Speed[FlagAlone], &s.CPU[FlagAlone], &underBlock, &underBlock, &s.Speed[UnderShim], &s.CPU[UnderShim]))(t)
 		programs = append(programs, s)
 	}
 	drawn := SpeedPlot("Unmodified programs on an H100", programs)
