@@ -37,7 +37,7 @@ Usage:
 Environment:
   CUDACTX_SYNC      a policy, such as "block,0=spin"; it beats --sync
   CUDACTX_LIBRARY   the driver library to load, as an absolute path
-  CUDACTX_CACHE     the directory for the copies of the stand-in that "run" makes
+  CUDACTX_CACHE     the directory for the copies of the shim that "run" makes
 
 Exit codes:
   0    success

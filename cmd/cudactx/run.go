@@ -16,7 +16,7 @@ import (
 )
 
 const (
-	runSummary = "Becomes the program, with a stand-in for the driver library in front of the real one.\n" +
+	runSummary = "Becomes the program, with the shim, a small library, in front of the CUDA driver.\n" +
 		"That gives every CUDA context its device's mode, and under block and adaptive makes the\n" +
 		"program's waits sleep. Child processes inherit it. Where that cannot be done, one line\n" +
 		"says why, and the program runs untouched."
@@ -51,7 +51,9 @@ func runProgram(ctx context.Context, w world, args []string) exitCode {
 			printError(w.stderr, err)
 			return kindOf(err).exitCode()
 		}
-		printError(w.stderr, fmt.Errorf("%q runs untouched: %s", words[0], whyNoShim(err)))
+		if _, unusable := launch.Find(words[0]); unusable == nil { // otherwise nothing runs, and Become says why
+			printError(w.stderr, fmt.Errorf("%q runs untouched: %s", words[0], whyNoShim(err)))
+		}
 		environ = os.Environ()
 	}
 	err = process.Become(words, environ)

@@ -33,6 +33,9 @@ func (s shell) wantAside(t *testing.T, script, why, strictCode string) {
 	WantText(t, notice, `cudactx: "sh" runs untouched: `, why)
 	Equal(t, script+": what follows the notice", rest, "0\n")
 
+	missing := s.run(t, strings.ReplaceAll(script, "RUN", "cudactx run")+" nothing")
+	Equal(t, script+" with a missing program: "+missing, strings.HasSuffix(missing, " => 127") && !strings.Contains(missing, "untouched"), true)
+
 	strict := s.run(t, strings.ReplaceAll(script, "RUN", "cudactx run --strict")+" echo ran")
 	Equal(t, script+" with --strict: "+strict, strings.HasSuffix(strict, " => "+strictCode) && !strings.Contains(strict, "ran =>"), true)
 }
