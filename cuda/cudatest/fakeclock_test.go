@@ -43,7 +43,11 @@ func TestRequestDeadline(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		defer manager.Close()
+		defer func() {
+			if err := manager.Close(); err != nil {
+				t.Error(err)
+			}
+		}()
 		defer sim.Finish(0)
 		gpu, err := manager.Retain(t.Context(), 0)
 		if err != nil {
