@@ -18,6 +18,11 @@ static void launch_unseen(CUstream on, unsigned grid, int64_t length) {
 	OK(cu.cuLaunchKernel((CUfunction)PLAIN, grid, 1, 1, 2, 3, 4, 5, on, (void *[]){&length}, NULL));
 }
 
+// launch_past_shim launches work straight in the driver, so that no wrapper notes it.
+static void launch_past_shim(CUstream on, int64_t length) {
+	OK(((__typeof__(cu.cuGraphLaunch))from_driver("cuGraphLaunch"))((CUgraphExec)length, on));
+}
+
 enum way { BY_STREAM, BY_CONTEXT, BY_EVENT, BY_COPY, WAYS };
 
 // late returns how late a wait for a kernel ends, with host work before and after its launch.
@@ -76,13 +81,13 @@ SCENARIO(sizes_of_copies) {
 
 // Work whose launches all went round the shim has a history of its own, apart from that of new launches.
 SCENARIO(work_that_was_not_seen) {
-	__typeof__(cu.cuGraphLaunch) launch_graph = from_driver("cuGraphLaunch");
 	set_up();
-	for (int i = 0; i < 300; i++) {
-		for (int j = rand() % 3; j > 0; j--) late(BY_STREAM, 1000 + 3 * i + j, 500 * US, 0, 0);
+	enum { NEW_LAUNCHES = 6 }; // too few to fill a bucket of the table, which would then forget a history at random
+	for (int i = 0; i < LEARNT + NEW_LAUNCHES; i++) {
+		if (i >= LEARNT) late(BY_STREAM, 1000 + i, 500 * US, 0, 0);
 		int looks = seen->looks;
 		int64_t ends_at = clock_state.now + 2 * MS;
-		OK(launch_graph((CUgraphExec)(2 * MS), stream));
+		launch_past_shim(stream, 2 * MS);
 		OK(cu.cuStreamSynchronize(stream));
 		WANT(i < LEARNT || (clock_state.now - ends_at < 10 * US && seen->looks - looks < 50));
 	}
@@ -175,7 +180,7 @@ SCENARIO(short_waits) {
 	WANT(clock_state.now - began < 1010L * (PART_TIME + HOST_TIME));
 
 	for (int i = 0; i < 1000; i++) {
-		((__typeof__(cu.cuGraphLaunch))from_driver("cuGraphLaunch"))((CUgraphExec)(100 * US), NULL);
+		launch_past_shim(NULL, 100 * US);
 		OK(cu.cuMemFree_v2(0));
 		clock_state.now += HOST_TIME;
 	}
@@ -195,7 +200,7 @@ SCENARIO(runs_of_waits) {
 		for (int i = 0; i < 100; i++) {
 			int64_t kernel = length + rand() % (length / 4);
 			clock_state.now += HOST_TIME;
-			((__typeof__(cu.cuGraphLaunch))from_driver("cuGraphLaunch"))((CUgraphExec)kernel, NULL);
+			launch_past_shim(NULL, kernel);
 			OK(cu.cuMemFree_v2(0));
 			work += kernel + HOST_TIME;
 		}
