@@ -51,7 +51,7 @@ func runProgram(ctx context.Context, w world, args []string) exitCode {
 			printError(w.stderr, err)
 			return kindOf(err).exitCode()
 		}
-		if _, unusable := launch.Find(words[0]); unusable == nil { // otherwise nothing runs, and Become says why
+		if _, findErr := launch.Find(words[0]); findErr == nil { // otherwise nothing runs, and Become says why
 			printError(w.stderr, fmt.Errorf("%q runs untouched: %s", words[0], whyNoShim(err)))
 		}
 		environ = os.Environ()

@@ -78,10 +78,10 @@ def bert():
     return torch.no_grad()(lambda: model(tokens[:, :random.randint(128, 512)]).pooler_output.cpu())
 
 
-def gpt2():
+def gpt2(**settings):
     import transformers
     transformers.logging.set_verbosity_error()
-    return transformers.GPT2LMHeadModel(transformers.GPT2Config()).cuda()
+    return transformers.GPT2LMHeadModel(transformers.GPT2Config(**settings)).cuda()
 
 
 def generate():
@@ -104,13 +104,11 @@ def tuning(model, loss_of):
     return step
 
 
-# The fused attention kernels add up gradients in no fixed order, so their results could not be compared.
+# The next two use eager attention. The fused kernels add up gradients in no fixed order, so
+# results with and without the shim could not be compared.
 def tune_gpt2():
-    import transformers
-    transformers.logging.set_verbosity_error()
     tokens = torch.randint(50000, (8, 256))
-    model = transformers.GPT2LMHeadModel(transformers.GPT2Config(attn_implementation="eager"))
-    return tuning(model, lambda m: m(tokens.cuda(), labels=tokens.cuda()).loss)
+    return tuning(gpt2(attn_implementation="eager"), lambda m: m(tokens.cuda(), labels=tokens.cuda()).loss)
 
 
 def tune_bert():
