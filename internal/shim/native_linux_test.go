@@ -95,7 +95,7 @@ func TestNative(t *testing.T) {
 	t.Run("schedule", func(t *testing.T) {
 		each(t, adaptive, "resolver", "predictions", "pipeline", "short_waits", "warm_core", "busy_neighbours", "slow_looks",
 			"other_launches", "interrupted_sleeps", "work_through_a_full_queue", "sizes_of_copies", "work_that_was_not_seen",
-			"slow_looks_under_block", "runs_of_waits")
+			"slow_looks_under_block", "runs_of_waits", "short_waits_after_a_long_one", "interrupted_looks")
 	})
 	t.Run("traces", func(t *testing.T) { testTraces(t, adaptive) })
 	t.Run("modes", func(t *testing.T) { testModes(t, adaptive) })

@@ -9,8 +9,8 @@
 
 // Where no wrapper says that a wait has ended, a gap between two pauses does. Those of one wait
 // are under a microsecond apart, and separate waits about five or more. That holds only after
-// brief sleeps: longer ones leave the driver's next look slow. A look that is slow even so is taken
-// for a new wait, which costs up to a millisecond of polling.
+// brief sleeps: longer ones leave the driver's next look slow. An interrupt makes the same gap,
+// twice a millisecond on a busy host, so the wait after a gap carries on the round of the one before.
 #define GAP_BETWEEN_WAITS (3 * MICROSECOND)
 #define MAX_BRIEF_SLEEP (100 * MICROSECOND)
 
@@ -85,13 +85,13 @@ static int real_yield(struct thread *t) {
 	return sched_yield();
 }
 
-static void begin_wait(struct thread *t, nanoseconds now) {
+static void begin_wait(struct thread *t, nanoseconds carried, nanoseconds now) {
 	if (t->call.kind == WAIT_FULL_QUEUE && !function_has_paused(t->call.function)) {
 		function_note_pause(t->call.function);
 		t->call = unknown_call(LAUNCH_CALL, t->call.source.device);
 	}
 	count_wait(t);
-	t->wait = wait_begin(t->call.kind, t->call.source, now);
+	t->wait = wait_begin(t->call.kind, t->call.source, carried, now);
 }
 
 static struct step next_step(struct thread *t, enum pause_style style, nanoseconds now) {
@@ -111,8 +111,12 @@ int pause_between_looks(void) {
 	enum pause_style style = device_pause_style(t->call.source.device);
 	if (style == PAUSE_YIELDS) return real_yield(t);
 
-	if (t->call.in_parts && now - t->returned_at >= GAP_BETWEEN_WAITS) wait_end(&t->wait, t->wait.looked_at);
-	if (t->wait.state == NOT_WAITING) begin_wait(t, now);
+	nanoseconds carried = 0;
+	if (t->call.in_parts && now - t->returned_at >= GAP_BETWEEN_WAITS) {
+		carried = wait_carry(&t->wait);
+		wait_end(&t->wait, t->wait.looked_at);
+	}
+	if (t->wait.state == NOT_WAITING) begin_wait(t, carried, now);
 	if (t->call.kind != WAIT_FULL_QUEUE && wait_needs_schedule(&t->wait, now)) {
 		wait_make_schedule(&t->wait, now);
 		now = clock_now(); // predicting takes long enough to make the next sleep late

@@ -21,11 +21,10 @@ enum { LOOKS_PER_WINDOW = 12, ELAPSED_DIVISOR = 8, LENGTH_DIVISOR = 100, OVERRUN
 #define MIN_BLOCK_SLEEP (MIN_SLEEP / 2)
 enum { BLOCK_SHORT_DIVISOR = 3, BLOCK_DIVISOR = 16 };
 
-#define MIN_ROUND (200 * MICROSECOND)
 #define MAX_WARM_ROUND (50 * MILLISECOND)
 #define MAX_PART (150 * MICROSECOND)
 #define MAX_SHORT_PART (50 * MICROSECOND)
-enum { ALLOWANCE_DIVISOR = 50, HOST_DIVISOR = 10 };
+enum { HOST_DIVISOR = 10 };
 
 // lateness_of is how late sleeps end, for each power of two of their length.
 static _Atomic nanoseconds *lateness_of(nanoseconds gap) {

@@ -4,6 +4,11 @@
 
 #include "history.h"
 
+// A round shorter than MIN_ROUND only polls. In a longer one, a sleep in which the work may end
+// takes at most one part in ALLOWANCE_DIVISOR of the round so far.
+#define MIN_ROUND (200 * MICROSECOND)
+enum { ALLOWANCE_DIVISOR = 50 };
+
 // struct schedule is that of one wait. Its times count from the same moment as its window's.
 struct schedule {
 	bool may_poll; // style SpeedFirst, rather than Block

@@ -13,11 +13,14 @@ enum { MIN_OTHER_WAITERS = 2 };
 // Polling is counted this often, so that a long wait shows before it ends.
 #define COUNT_INTERVAL MILLISECOND
 
+// MAX_CARRY limits how long short waits may sleep after a long one.
+#define MAX_CARRY (10 * MILLISECOND)
+
 // When the thread's last wait ended, and the last one that slept.
 static _Thread_local nanoseconds last_end, awake_since;
 
-struct wait wait_begin(enum wait_kind kind, struct source source, nanoseconds now) {
-	return (struct wait){.state = POLLING, .kind = kind, .source = source, .began = now, .looked_at = now, .counted_to = now};
+struct wait wait_begin(enum wait_kind kind, struct source source, nanoseconds carried, nanoseconds now) {
+	return (struct wait){.state = POLLING, .kind = kind, .source = source, .carried = carried, .began = now, .looked_at = now, .counted_to = now};
 }
 
 bool wait_needs_schedule(const struct wait *wait, nanoseconds now) { return wait->state == POLLING && now - wait->began >= FIRST_POLL; }
@@ -31,7 +34,7 @@ void wait_make_schedule(struct wait *wait, nanoseconds now) {
 	wait->origin = prediction.origin;
 	wait->schedule = (struct schedule){
 		.window = prediction.window,
-		.round_began = max(wait->work.began_at, last_end) - wait->origin,
+		.round_began = max(wait->work.began_at, last_end) - wait->carried - wait->origin,
 		.awake_since = awake_since - wait->origin,
 		.began = wait->looked_at - wait->origin,
 	};
@@ -60,6 +63,13 @@ void wait_step(struct wait *wait, struct step step, nanoseconds now) {
 	wait->slept = true;
 	COUNT(asleep[wait->kind], max(wait->looked_at - now - clock_sleep_cost(), 0));
 	if (whole && step.gap > 0) lateness_observe(step, wait->looked_at - now - step.sleep);
+}
+
+nanoseconds wait_carry(const struct wait *wait) {
+	if (wait->state == NOT_WAITING) return 0;
+	nanoseconds round = wait->carried + wait->looked_at - wait->began;
+	nanoseconds needed = max((wait->looked_at - wait->busy_at) * ALLOWANCE_DIVISOR, MIN_ROUND);
+	return min(max(round - needed, 0), MAX_CARRY);
 }
 
 void wait_end(struct wait *wait, nanoseconds now) {

@@ -16,6 +16,7 @@ struct wait {
 	nanoseconds looked_at;  // when the latest pause returned, and the driver looked again
 	nanoseconds busy_at;    // the look before that, which found the work unfinished
 	nanoseconds counted_to; // how far its time is in the counters
+	nanoseconds carried;    // what the wait before it has added to its round
 	bool slept;
 
 	struct work work;
@@ -23,7 +24,7 @@ struct wait {
 	struct schedule schedule;
 };
 
-struct wait wait_begin(enum wait_kind kind, struct source source, nanoseconds now);
+struct wait wait_begin(enum wait_kind kind, struct source source, nanoseconds carried, nanoseconds now);
 
 // A wait gets its schedule once it has outlasted the shortest ones.
 bool wait_needs_schedule(const struct wait *wait, nanoseconds now);
@@ -34,6 +35,12 @@ struct step wait_next(struct wait *wait, enum pause_style style, nanoseconds now
 
 // wait_step sleeps, if the step has a sleep.
 void wait_step(struct wait *wait, struct step step, nanoseconds now);
+
+// wait_carry is for a wait that may or may not have ended at its latest look. It returns what the
+// next wait may add to its round: the time waited, less what it takes to afford an end there.
+// So a run of waits sleeps no more than it can afford, while one long wait with a few
+// doubtful looks need not begin its polling again. It returns 0 in the state NOT_WAITING.
+nanoseconds wait_carry(const struct wait *wait);
 
 // wait_end learns how long the work took. It does nothing in the state NOT_WAITING.
 void wait_end(struct wait *wait, nanoseconds now);

@@ -172,30 +172,72 @@ SCENARIO(pipeline) {
 	WANT(lateness < 2000 * MS / 50);
 }
 
-// A run of short waits is not one long wait, in one call or in many.
+// short_frees makes a run of waits that only gaps divide, and returns how many sleeps they took.
+static int short_frees(int count) {
+	int sleeps = clock_state.sleeps;
+	for (int i = 0; i < count; i++) {
+		clock_state.now += HOST_TIME;
+		launch_past_shim(NULL, 100 * US);
+		OK(cu.cuMemFree_v2(0));
+	}
+	return clock_state.sleeps - sleeps;
+}
+
+// A run of short waits is not one long wait, in one call or in many. Nor does it keep a long one awake.
 SCENARIO(short_waits) {
 	set_up();
 	int64_t began = clock_state.now;
 	OK(cu.cuMemcpyHtoD_v2(DEVICE_MEMORY, &began, 1000L * COPY_PART));
 	WANT(clock_state.now - began < 1010L * (PART_TIME + HOST_TIME));
-
-	for (int i = 0; i < 1000; i++) {
-		launch_past_shim(NULL, 100 * US);
-		OK(cu.cuMemFree_v2(0));
-		clock_state.now += HOST_TIME;
-	}
+	short_frees(1000);
 	WANT(clock_state.sleeps == 0);
 
-	launch(NULL, 500 * MS, PLAIN);
+	clock_state.now += HOST_TIME;
+	launch_past_shim(NULL, 500 * MS);
 	OK(cu.cuMemFree_v2(0));
 	WANT(clock_state.longest_sleep == 100 * US && clock_state.asleep > 490 * MS);
+}
+
+// Short waits after a long one soon stop sleeping, and never start if a wrapper has said that it ended.
+SCENARIO(short_waits_after_a_long_one) {
+	set_up();
+	launch(NULL, 500 * MS, PLAIN);
+	OK(cu.cuMemFree_v2(0));
+	short_frees(50);
+	WANT(short_frees(2000) == 0);
+
+	late(BY_STREAM, 1, 500 * MS, 0, 0);
+	late(BY_STREAM, 1, 500 * MS, 0, 0);
+	WANT(short_frees(50) == 0);
+}
+
+// pass_time_with_interrupts holds up looks as often as a real host did whose other cores were all
+// busy: twice in a millisecond of polling, after 3% of short sleeps, and after 1% of longer ones.
+static void pass_time_with_interrupts(int64_t length) {
+	static int64_t asleep;
+	int64_t slept = clock_state.asleep - asleep;
+	asleep = clock_state.asleep;
+	bool interrupted = slept == 0 ? rand() % (500 * US) < length : rand() % 100 < (slept < 50 * US ? 3 : 1);
+	clock_state.now += length + (interrupted ? 3 * US + rand() % (20 * US) : 0);
+}
+
+// Interrupts make gaps in one long wait, which must sleep all the same.
+SCENARIO(interrupted_looks) {
+	set_up();
+	clock_state.fixed_lateness = 7 * US;
+	seen->pass_time = pass_time_with_interrupts;
+	for (int i = 0; i < 40; i++) {
+		launch(NULL, 200 * MS, PLAIN);
+		OK(i % 2 ? cu.cuMemFree_v2(0) : cu.cuMemcpyDtoH_v2(&i, DEVICE_MEMORY, COPY_PART));
+	}
+	WANT(clock_state.asleep > 40 * (160 * MS));
 }
 
 // Waits that only gaps divide lose about 1% of their time, whatever their length.
 SCENARIO(runs_of_waits) {
 	set_up();
 	clock_state.fixed_lateness = 7 * US;
-	for (int64_t length = 50 * US; length < 10 * MS; length *= 2) {
+	for (int64_t length = 50 * US; length < 10 * MS; length += length / 3) {
 		int64_t began = clock_state.now, work = 0;
 		for (int i = 0; i < 100; i++) {
 			int64_t kernel = length + rand() % (length / 4);
