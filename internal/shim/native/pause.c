@@ -10,7 +10,8 @@
 // Where no wrapper says that a wait has ended, a gap between two pauses does. Those of one wait
 // are under a microsecond apart, and separate waits about five or more. That holds only after
 // brief sleeps: longer ones leave the driver's next look slow. An interrupt makes the same gap,
-// twice a millisecond on a busy host, so the wait after a gap carries on the round of the one before.
+// twice a millisecond on a busy host. If each began the polling afresh, a long wait would never
+// sleep, so the wait after a gap is credited with some of the time waited before it.
 #define GAP_BETWEEN_WAITS (3 * MICROSECOND)
 #define MAX_BRIEF_SLEEP (100 * MICROSECOND)
 

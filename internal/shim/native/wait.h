@@ -37,9 +37,10 @@ struct step wait_next(struct wait *wait, enum pause_style style, nanoseconds now
 void wait_step(struct wait *wait, struct step step, nanoseconds now);
 
 // wait_carry is for a wait that may or may not have ended at its latest look. It returns what the
-// next wait may add to its round: the time waited, less what it takes to afford an end there.
-// So a run of waits sleeps no more than it can afford, while one long wait with a few
-// doubtful looks need not begin its polling again. It returns 0 in the state NOT_WAITING.
+// next wait may add to its round, the time of which the schedule may lose about 1%. That is the time
+// waited, less the part whose 1% an end at that look would have used up. So a run of waits loses no
+// more than one wait may, and a long wait that only seemed to end goes on sleeping. It returns 0 in
+// the state NOT_WAITING.
 nanoseconds wait_carry(const struct wait *wait);
 
 // wait_end learns how long the work took. It does nothing in the state NOT_WAITING.
