@@ -46,7 +46,7 @@ func (s *Settings) configure(library []byte) ([]byte, error) {
 	if _, err := binary.Encode(library[settings+len(magic):], binary.LittleEndian, &image); err != nil {
 		return nil, err
 	}
-	return library, errors.Join(writeStates(library), hideMissing(library, s.DriverPath))
+	return library, hideMissing(library, s.DriverPath)
 }
 
 // hideMissing stops the library from exporting a wrapper of a call that the driver

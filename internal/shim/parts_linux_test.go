@@ -7,6 +7,7 @@ package shim_test
 import (
 	"bytes"
 	"encoding/binary"
+	"encoding/json"
 	"fmt"
 	"io/fs"
 	"math/rand/v2"
@@ -97,33 +98,47 @@ func (p parts) testModes(t *testing.T) {
 }
 
 func (p parts) testSwitch(t *testing.T) {
-	on := []string{"", " ", "0", "false", "False\r\n", `"0"`, "'no'", "OFF", "n", "f", "\uFEFF0", "0  # not now", "\u00a0off"}
-	off := []string{"1", "true", "TRUE\r\n", `"1"`, "yes", "y", "On", "t", "2", "please", "1 # for now", strings.Repeat("0", 99)}
-	texts := slices.Concat(on, off)
+	var table struct {
+		LeavesOn []string `json:"leaves_on"`
+		Disables []string `json:"disables"`
+	}
+	Check(t, json.Unmarshal(Must(os.ReadFile("testdata/off_switch.json"))(t), &table))
+	texts := slices.Concat(table.LeavesOn, table.Disables)
+	for i, text := range texts {
+		Equal(t, fmt.Sprintf("%+q in Go", text), shim.Disables(text), i >= len(table.LeavesOn))
+	}
+	random := rand.New(rand.NewPCG(1, 2))
+	pieces := []string{"", "0", "No", "f", "1", "-", "#", " ", "\n", `"`, "\u00a0", "\uFEFF", "\xc2", "\xa0", "é"}
+	pick := func() string { return pieces[random.IntN(len(pieces))] }
+	for range 3000 {
+		texts = append(texts, pick()+pick()+pick()+pick())
+	}
 	_, switches := p.read(t, texts)
 	for i, text := range texts {
-		Equal(t, fmt.Sprintf("%+q in C", text), switches[i], fmt.Sprint(i >= len(on)))
-		Equal(t, fmt.Sprintf("%+q in Go", text), shim.Disables(text), i >= len(on))
+		Equal(t, fmt.Sprintf("%+q in C", text), switches[i], fmt.Sprint(shim.Disables(text)))
 	}
 }
 
-// testStates checks that the C finds the rules where Go writes them.
+// testStates holds the C to the table that the Go is held to, and to the Go itself on random figures.
 func (p parts) testStates(t *testing.T) {
-	input := Must(shim.StatesImage())(t)
+	var activities []counters.Activity
+	Check(t, json.Unmarshal(Must(os.ReadFile("counters/testdata/states.json"))(t), &activities))
 	random := rand.New(rand.NewPCG(1, 2))
 	cores := func() float64 { return random.Float64() * []float64{0, 0, 0.1, 0.5, 1, 8}[random.IntN(6)] }
-	activities := make([]counters.Activity, 2000)
-	for i := range activities {
-		activities[i] = counters.Activity{CPU: cores(), Asleep: cores(), Polling: cores(), InDriver: cores(), QueriesPerSecond: cores() * cores() * 1e6}
-		input = Must(binary.Append(input, binary.LittleEndian, activities[i].Figures()))(t)
+	for range 2000 {
+		activities = append(activities, counters.Activity{CPU: cores(), Asleep: cores(), Polling: cores(), InDriver: cores(), QueriesPerSecond: cores() * cores() * 1e6})
 	}
-	seen := map[counters.State]bool{}
-	for i, line := range p.lines(t, "states", input) {
-		state := activities[i].State()
-		seen[state] = true
-		Equal(t, fmt.Sprintf("%+v", activities[i]), line, string(state)+": "+state.Sentence())
+	var input []byte
+	for _, a := range activities {
+		input = Must(binary.Append(input, binary.LittleEndian, []float64{a.CPU, a.Asleep, a.Polling, a.InDriver, a.QueriesPerSecond}))(t)
 	}
-	Equal(t, "states that came up", len(seen), 5)
+	text := func(state counters.State) string { return string(state) + ": " + state.Sentence() }
+	lines := p.lines(t, "states", input)
+	Equal(t, "answers", len(lines), len(activities)+1)
+	for i, a := range activities {
+		Equal(t, fmt.Sprintf("%+v", a), lines[i], text(a.State()))
+	}
+	Equal(t, "without the pause", lines[len(activities)], text(counters.FlagOnly))
 }
 
 func (p parts) testCommand(t *testing.T) {

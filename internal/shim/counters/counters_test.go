@@ -1,7 +1,9 @@
 package counters
 
 import (
+	"encoding/json"
 	"math"
+	"os"
 	"slices"
 	"testing"
 	"time"
@@ -11,36 +13,22 @@ import (
 	. "github.com/cudactx/cudactx/internal/testbed"
 )
 
-func TestStates(t *testing.T) {
-	for name, c := range map[string]struct {
-		Activity
-		want State
-	}{
-		"decoding under adaptive":              {Activity{CPU: 0.11, Asleep: 0.92, Polling: 0.04}, Sleeping},
-		"eight threads that poll a little":     {Activity{CPU: 0.7, Asleep: 7.3, Polling: 0.5}, Sleeping},
-		"sleeping beside a busy loader":        {Activity{CPU: 1.1, Asleep: 0.9}, Sleeping},
-		"a lightly loaded server":              {Activity{CPU: 0.02, Asleep: 0.08}, Sleeping},
-		"a program that blocks by itself":      {Activity{CPU: 0.03, InDriver: 0.98}, Sleeping},
-		"Go's waits":                           {Activity{CPU: 0.1, QueriesPerSecond: 40_000}, Sleeping},
-		"Go's waits on many streams":           {Activity{CPU: 0.3, QueriesPerSecond: 200_000}, Sleeping},
-		"Go's waits beside busy goroutines":    {Activity{CPU: 2, QueriesPerSecond: 40_000}, HostBound},
-		"eager generation":                     {Activity{CPU: 1, Asleep: 0.01, Polling: 0.06}, HostBound},
-		"busy on a crowded core":               {Activity{CPU: 0.3}, HostBound},
-		"a loop around a query":                {Activity{CPU: 1, QueriesPerSecond: 400_000}, Polling},
-		"the same on a shared core":            {Activity{CPU: 0.49, QueriesPerSecond: 200_000}, Polling},
-		"the same beside a sleeping thread":    {Activity{CPU: 1.1, Asleep: 0.9, QueriesPerSecond: 400_000}, Polling},
-		"mode spin":                            {Activity{CPU: 1, InDriver: 0.97}, Spinning},
-		"mode spin, with queries in between":   {Activity{CPU: 1, InDriver: 0.8, QueriesPerSecond: 200_000}, Spinning},
-		"adaptive on unpredictable work":       {Activity{CPU: 0.86, Asleep: 0.15, Polling: 0.8}, Spinning},
-		"one device spins and another sleeps":  {Activity{CPU: 1.05, Asleep: 0.98, InDriver: 0.97}, Spinning},
-		"switched to spin on a crowded core":   {Activity{CPU: 0.16, Polling: 0.97}, Spinning},
-		"a server with no requests":            {Activity{CPU: 0.01}, Idle},
-		"a server with a health check at most": {Activity{CPU: 0.01, Asleep: 0.001, QueriesPerSecond: 2}, Idle},
-	} {
-		Equal(t, name, c.State(), c.want)
-	}
+func TestEveryStateHasASentence(t *testing.T) {
 	for _, state := range States {
 		Equal(t, string(state)+" has a sentence", state.Sentence() != "", true)
+	}
+}
+
+// The shim's tests hold its C to the same table.
+func TestStates(t *testing.T) {
+	var cases []struct {
+		Name string
+		Activity
+		Want State
+	}
+	Check(t, json.Unmarshal(Must(os.ReadFile("testdata/states.json"))(t), &cases))
+	for _, c := range cases {
+		Equal(t, c.Name, c.State(), c.Want)
 	}
 }
 

@@ -23,10 +23,10 @@ static void read_texts(void) {
 	}
 }
 
-// name_states reads the rules as Go writes them, and then figures, for each of which it prints the state.
+// name_states prints the state for each set of figures on standard input, and last the one that needs none.
 static void name_states(void) {
-	WANT(fread(&states, sizeof states, 1, stdin) == 1);
 	for (double figures[FIGURES]; fread(figures, sizeof figures, 1, stdin) == 1;) puts(state_of(figures));
+	puts(state_without_pause());
 }
 
 enum { KEYS = 8 };

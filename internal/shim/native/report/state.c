@@ -1,38 +1,36 @@
 #include "report/state.h"
 
-#include <stdbool.h>
+// The thresholds of counters/rules.go, which gives their reasons. The first three are shares of a core.
+static const double HOT = 0.4, NOTABLE = 0.25, LITTLE = 0.05, MANY_QUERIES = 100000, FEW_QUERIES = 20;
 
-enum { MAX_RULES = 12, MAX_CONDITIONS = 4, MAX_STATE_TEXT = 256 };
-
-// struct condition holds if the weighted sum of the figures reaches a threshold.
-struct condition {
-	double weights[FIGURES], threshold;
-};
-
-// struct states has the layout of Go's statesImage. It is not static, so that the compiler does not
-// fold in the zeros that Go replaces.
-__attribute__((used)) struct states {
-	char magic[16]; // by which Go finds it
-	struct rule {
-		struct condition conditions[MAX_CONDITIONS];
-		char text[MAX_STATE_TEXT];
-	} rules[MAX_RULES]; // the first whose conditions all hold names the state
-	char without_pause[MAX_STATE_TEXT];
-} states = {.magic = "cudactx/states:"};
-
-static bool holds(const struct rule *rule, const double figures[FIGURES]) {
-	for (const struct condition *condition = rule->conditions; condition < rule->conditions + MAX_CONDITIONS; condition++) {
-		double sum = 0;
-		for (int i = 0; i < FIGURES; i++) sum += condition->weights[i] * figures[i];
-		if (sum < condition->threshold) return false;
-	}
-	return true;
-}
+static const char SLEEPING[] = "sleeping: Its waits sleep.";
+static const char HOST_BOUND[] =
+	"host_bound: It is busy on the host and hardly waits for the GPU, so there is little to save; a profiler will show where the CPU goes.";
+static const char POLLING[] = "polling: It loops around cuStreamQuery or cuEventQuery by itself; "
+			      "\"--queries sleep\", given to \"cudactx set\" or \"cudactx run\", has it sleep between queries.";
+static const char SPINNING[] = "spinning: Its mode, or adaptive's care for speed, has it poll as it waits; "
+			       "\"--sync block\", given to \"cudactx set\" or \"cudactx run\", would trade some speed for the core.";
+static const char IDLE[] = "idle: It is doing little.";
+static const char FLAG_ONLY[] =
+	"flag_only: The shim could not redirect this driver, so it cannot make the waits sleep; at most it sets the blocking flag, "
+	"if a policy asks for that. \"cudactx check\" shows whether another driver does better.";
 
 const char *state_of(const double figures[FIGURES]) {
-	const struct rule *rule = states.rules;
-	while (rule < states.rules + MAX_RULES - 1 && !holds(rule, figures)) rule++;
-	return rule->text;
+	double cpu = figures[CPU], in_driver = figures[LEFT_TO_DRIVER], queries = figures[QUERIES_PER_SECOND];
+	// The driver's own waits may spin or sleep, and only the CPU time tells which.
+	double may_have_spun = figures[POLLED] + in_driver;
+	double spun = may_have_spun < cpu ? may_have_spun : cpu;
+	double slept = figures[ASLEEP] + (in_driver > cpu ? in_driver - cpu : 0);
+	double all_waiting = may_have_spun + figures[ASLEEP];
+
+	if (queries >= MANY_QUERIES && cpu - may_have_spun >= HOT) return POLLING;
+	if (spun >= NOTABLE && spun >= NOTABLE * all_waiting) return SPINNING;
+	if (slept >= NOTABLE) return SLEEPING;
+	if (cpu >= HOT) return HOST_BOUND;
+	if (slept >= LITTLE || queries >= FEW_QUERIES) return SLEEPING;
+	if (cpu >= NOTABLE) return HOST_BOUND;
+	if (figures[POLLED] >= NOTABLE) return SPINNING;
+	return IDLE;
 }
 
-const char *state_without_pause(void) { return states.without_pause; }
+const char *state_without_pause(void) { return FLAG_ONLY; }

@@ -1,8 +1,8 @@
 // The state of this process, for its report. The rules and sentences are those of "cudactx ps":
-// Go's package internal/shim/counters has them, and writes them into each copy of the library.
+// Go's package internal/shim/counters has them too, and tests hold both to its testdata/states.json.
 #pragma once
 
-// enum figure is what the process did over some time, in the order of Go's counters.Figures. Times are in cores.
+// enum figure is what the process did over some time. Times are in cores.
 enum figure { CPU, ASLEEP, POLLED, LEFT_TO_DRIVER, QUERIES_PER_SECOND, FIGURES };
 
 // state_of returns the name and the sentence of the state that the figures show.

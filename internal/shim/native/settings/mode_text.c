@@ -49,11 +49,32 @@ int parse_bare_mode(const char *text) {
 	return NOT_A_MODE;
 }
 
+// padding is what is commonly left around a value, as in Go's usertext.Trim: also a no-break space and a byte-order mark.
+static const char *const padding[] = {" ", "\t", "\r", "\n", "\"", "'", "\xc2\xa0", "\xef\xbb\xbf"};
+
+static const char *after_padding(const char *text) {
+	for (size_t i = 0; i < sizeof padding / sizeof *padding;) {
+		size_t length = strlen(padding[i]);
+		if (strncmp(text, padding[i], length) == 0) text += length, i = 0;
+		else i++;
+	}
+	return text;
+}
+
+// is_only says whether text is a word in either case, followed by no more than padding and a note.
+static bool is_only(const char *text, const char *word) {
+	for (; *word; text++, word++) {
+		if (lower_case(*text) != *word) return false;
+	}
+	text = after_padding(text);
+	return *text == '\0' || *text == '#';
+}
+
 bool parse_switch(const char *text) {
 	static const char *const spellings_of_false[] = {"", "0", "f", "false", "n", "no", "off"};
-	struct word word = word_in(text);
+	text = after_padding(text);
 	for (size_t i = 0; i < sizeof spellings_of_false / sizeof *spellings_of_false; i++) {
-		if (strcmp(word.letters, spellings_of_false[i]) == 0) return false;
+		if (is_only(text, spellings_of_false[i])) return false;
 	}
 	return true;
 }

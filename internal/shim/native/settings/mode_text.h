@@ -10,4 +10,5 @@ enum { NO_MODE = -1, NOT_A_MODE = -2 };
 int parse_bare_mode(const char *text);
 
 // parse_switch is true for any text that is no spelling of false, as Go's shim.Disables is.
+// Tests hold both to testdata/off_switch.json.
 bool parse_switch(const char *text);
