@@ -8,6 +8,12 @@ import (
 	"github.com/cudactx/cudactx/cuda/internal/loader"
 )
 
+const (
+	faultAdvice = "the GPU has faulted, and every later call will fail; only a restart of the process helps"
+	// suspendAdvice goes with the two codes that the driver gives after a suspend has lost its state.
+	suspendAdvice = "if the machine has been suspended, end every CUDA program and reload the nvidia_uvm module"
+)
+
 func (e *Error) hint() string {
 	switch {
 	case e.advice != "":
@@ -22,7 +28,7 @@ func (e *Error) hint() string {
 
 func codeAdvice(code Result) string {
 	if hints[code] == "" && code.Is(ErrRestartNeeded) {
-		return "the GPU has faulted, and every later call will fail; only a restart of the process helps"
+		return faultAdvice
 	}
 	return hints[code]
 }
@@ -69,7 +75,10 @@ var hints = map[Result]string{
 	ErrorStreamCaptureUnsupported: "a graph capture is under way and is now invalid; wait after it has ended",
 	ErrorStreamCaptureImplicit:    "the null stream cannot be used while a blocking stream is capturing",
 	ErrorCapturedEvent:            "the event was recorded in a graph capture; wait for the graph's stream instead",
-	ErrorUnknown:                  "the GPU may have fallen off the bus; see nvidia-smi and the kernel log",
+	errorStreamDetached:           "the stream's green context was destroyed; all that can still be done with the stream is to destroy it",
+	errorFabricNotReady:           "the NVLink fabric is not ready yet; try again shortly, and check nvidia-fabricmanager",
+	errorLaunchFailed:             faultAdvice + "; " + suspendAdvice,
+	ErrorUnknown:                  "the GPU may have fallen off the bus; see nvidia-smi and the kernel log; " + suspendAdvice,
 }
 
 // explainRetain adds the device's compute mode to a failed retain. The driver

@@ -20,7 +20,7 @@ var startHints = map[Result]string{
 	errorOperatingSystem: "a system call was refused; let the sandbox (seccomp, AppArmor, systemd's SystemCallFilter and " +
 		"RestrictAddressFamilies) allow memfd_create, Unix sockets, /proc and /dev/nvidia*; strace -f shows which call",
 	ErrorUnknown: "the driver cannot reach the GPU; check that the nvidia_uvm module is loaded, " +
-		"that /dev/nvidia* is accessible, and the kernel log for Xid messages",
+		"that /dev/nvidia* is accessible, and the kernel log for Xid messages; " + suspendAdvice,
 }
 
 // inspectHost knows nothing for the simulator, which does not run on this machine's driver.

@@ -34,6 +34,7 @@ func TestDeviceCalls(t *testing.T) {
 		Equal(t, "identity", Must(d.DeviceInfo(Must(d.Device(1))(t)))(t), cuda.DeviceInfo{
 			Name: "C GPU 1", UUID: "GPU-10111213-1415-1617-1819-1a1b1c1d1e1f", PCIAddress: "0000:31:00.0",
 			MemoryBytes: 80<<30 + 1, ComputeMajor: 8, ComputeMinor: 7, ComputeMode: cuda.ComputeExclusiveProcess, Integrated: true,
+			NUMANode: -1, // the library lacks that attribute
 		})
 		Equal(t, "0 reaches 1", Must(d.DeviceCanAccessPeer(0, 1))(t), true)
 		Equal(t, "1 reaches 0", Must(d.DeviceCanAccessPeer(1, 0))(t), false)

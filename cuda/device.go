@@ -52,6 +52,11 @@ type DeviceInfo struct {
 	MemoryBytes uint64
 	// ComputeMajor and ComputeMinor are the compute capability.
 	ComputeMajor, ComputeMinor int
+	// Multiprocessors is the number of streaming multiprocessors (SMs).
+	Multiprocessors int
+	// NUMANode is the host's NUMA node that is closest to the device. It is -1 on a
+	// host without NUMA, and with a driver before CUDA 12.2, which does not tell.
+	NUMANode int
 	// ComputeMode says who may create contexts.
 	ComputeMode ComputeMode
 	// Integrated is true for a GPU that shares the host's memory.
@@ -77,7 +82,8 @@ func (d *Driver) Device(ordinal int) (Device, error) {
 }
 
 // DeviceInfo reads a device's identity. It creates no context. Only the name is
-// essential: what else the driver does not support is left at its zero value.
+// essential: what else the driver does not support is left at its zero value, or
+// at -1 for the NUMA node.
 func (d *Driver) DeviceInfo(device Device) (info DeviceInfo, err error) {
 	if info.Name, err = d.deviceText(abi.DeviceGetName, device); err != nil {
 		return DeviceInfo{}, err
@@ -91,25 +97,33 @@ func (d *Driver) DeviceInfo(device Device) (info DeviceInfo, err error) {
 	if info.MemoryBytes, err = optional(get[uint64](d, abi.DeviceTotalMem, device, uintptr(device))); err != nil {
 		return DeviceInfo{}, err
 	}
-	attribute := func(which uintptr) (value int32) {
+	attribute := func(which uintptr, unknown int) (value int) {
 		if err == nil {
-			value, err = optional(get[int32](d, abi.DeviceGetAttribute, device, which, uintptr(device)))
+			value, err = d.deviceAttribute(device, which, unknown)
 		}
 		return value
 	}
-	info.ComputeMajor = int(attribute(abi.AttributeComputeMajor))
-	info.ComputeMinor = int(attribute(abi.AttributeComputeMinor))
-	info.ComputeMode = ComputeMode(attribute(abi.AttributeComputeMode))
-	info.Integrated = attribute(abi.AttributeIntegrated) != 0
+	info.ComputeMajor = attribute(abi.AttributeComputeMajor, 0)
+	info.ComputeMinor = attribute(abi.AttributeComputeMinor, 0)
+	info.Multiprocessors = attribute(abi.AttributeMultiprocessors, 0)
+	info.NUMANode = attribute(abi.AttributeHostNUMANode, -1)
+	info.ComputeMode = ComputeMode(attribute(abi.AttributeComputeMode, 0))
+	info.Integrated = attribute(abi.AttributeIntegrated, 0) != 0
+	info.MPS = attribute(abi.AttributeMPS, 0) != 0
 	if err != nil {
 		return DeviceInfo{}, err
 	}
-	mps := attribute(abi.AttributeMPS)
-	if err != nil && !errors.Is(err, ErrorInvalidValue) { // the answer of a driver older than the attribute
-		return DeviceInfo{}, err
-	}
-	info.MPS = err == nil && mps != 0
 	return info, nil
+}
+
+// deviceAttribute returns unknown if the driver does not have the attribute. A driver
+// that is older than the attribute calls it an invalid value.
+func (d *Driver) deviceAttribute(device Device, which uintptr, unknown int) (int, error) {
+	value, err := get[int32](d, abi.DeviceGetAttribute, device, which, uintptr(device))
+	if errors.Is(err, ErrorNotSupported) || errors.Is(err, ErrorInvalidValue) {
+		return unknown, nil
+	}
+	return int(value), err
 }
 
 // optional turns "not supported" into the zero value.

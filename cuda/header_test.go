@@ -30,6 +30,8 @@ var constants = map[string]uint32{
 	"CU_DEVICE_ATTRIBUTE_COMPUTE_MODE":             abi.AttributeComputeMode,
 	"CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR": abi.AttributeComputeMajor,
 	"CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR": abi.AttributeComputeMinor,
+	"CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT":     abi.AttributeMultiprocessors,
+	"CU_DEVICE_ATTRIBUTE_HOST_NUMA_ID":             abi.AttributeHostNUMANode,
 	"CU_DEVICE_ATTRIBUTE_MPS_ENABLED":              abi.AttributeMPS,
 	"CU_STREAM_ATTRIBUTE_SYNCHRONIZATION_POLICY":   abi.StreamAttributeSyncPolicy,
 	"sizeof(CUstreamAttrValue)":                    uint32(8 * len(abi.Frame{}.Slots)),
@@ -85,14 +87,16 @@ var constants = map[string]uint32{
 	"CUDA_ERROR_SHARED_OBJECT_SYMBOL_NOT_FOUND":    uint32(errorSymbolNotFound),
 	"CUDA_ERROR_SHARED_OBJECT_INIT_FAILED":         uint32(errorLibraryInitFailed),
 	"CUDA_ERROR_OPERATING_SYSTEM":                  uint32(errorOperatingSystem),
+	"CUDA_ERROR_LAUNCH_FAILED":                     uint32(errorLaunchFailed),
 	"CUDA_ERROR_MPS_CONNECTION_FAILED":             uint32(errorMPSConnectionFailed),
 	"CUDA_ERROR_UNKNOWN":                           uint32(ErrorUnknown),
 }
 
-// calledByName is what internal/primary calls through Driver.Func, since a typed call
+// calledByName is what the library calls through Driver.Func, since a typed call
 // for GPU memory would be public.
 var calledByName = []abi.Spec{
 	{Name: "cuMemAlloc_v2", Params: "CUdeviceptr*, size_t"},
+	{Name: "cuMemGetInfo_v2", Params: "size_t*, size_t*"},
 	{Name: "cuPointerGetAttribute", Params: "void*, CUpointer_attribute, CUdeviceptr"},
 }
 
@@ -108,6 +112,11 @@ func readHeader(t *testing.T) (include, text string, version Version) {
 		t.Skip("needs the cuda.h of CUDA 12.9 or later")
 	}
 	return include, string(content), version
+}
+
+// lastHeaderWithout holds, for each recent code, the newest cuda.h that may lack it.
+var lastHeaderWithout = map[Result]Version{
+	errorNeedsNewerDriver: 13010, errorStreamDetached: 13000, 918: 13020, 47: 13030, 227: 13030, errorFabricNotReady: 13030,
 }
 
 // TestCodesAgainstHeader checks both ways: every code in cuda.h has its name
@@ -128,10 +137,7 @@ func TestCodesAgainstHeader(t *testing.T) {
 		}
 		delete(onlyOurs, code)
 	}
-	if version < 13020 { // these came after 12.9
-		delete(onlyOurs, errorNeedsNewerDriver)
-		delete(onlyOurs, 917)
-	}
+	maps.DeleteFunc(onlyOurs, func(code Result, _ string) bool { return version <= lastHeaderWithout[code] })
 	if len(onlyOurs) > 0 {
 		t.Errorf("cuda.h lacks %q", slices.Sorted(maps.Values(onlyOurs)))
 	}

@@ -50,7 +50,7 @@ var kindsOfCode = map[Result][]error{
 	716:                 {ErrRestartNeeded},
 	717:                 {ErrRestartNeeded},
 	718:                 {ErrRestartNeeded},
-	719:                 {ErrRestartNeeded},
+	errorLaunchFailed:   {ErrRestartNeeded},
 	721:                 {ErrRestartNeeded},
 	810:                 {ErrRestartNeeded},
 	911:                 {ErrRestartNeeded},

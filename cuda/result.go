@@ -50,7 +50,10 @@ const (
 	errorSymbolNotFound      Result = 302
 	errorLibraryInitFailed   Result = 303
 	errorOperatingSystem     Result = 304
+	errorLaunchFailed        Result = 719
 	errorMPSConnectionFailed Result = 805
+	errorStreamDetached      Result = 917
+	errorFabricNotReady      Result = 919
 )
 
 // Error returns CUDA's name for the code, and the number. It needs no driver.

@@ -28,7 +28,7 @@ func TestIdentityDoesWithoutUnsupportedCalls(t *testing.T) {
 		"cuDeviceGetUuid":      func(*cuda.DeviceInfo) {},
 		"cuDeviceGetPCIBusId":  func(info *cuda.DeviceInfo) { info.PCIAddress = "" },
 		"cuDeviceTotalMem_v2":  func(info *cuda.DeviceInfo) { info.MemoryBytes = 0 },
-		"cuDeviceGetAttribute": func(info *cuda.DeviceInfo) { info.ComputeMajor = 0 },
+		"cuDeviceGetAttribute": func(info *cuda.DeviceInfo) { info.ComputeMajor, info.Multiprocessors, info.NUMANode = 0, 0, -1 },
 	} {
 		want := cudatest.Server(1).Devices[0].DeviceInfo
 		lose(&want)

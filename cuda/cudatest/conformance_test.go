@@ -47,7 +47,7 @@ func TestIdentity(t *testing.T) {
 		t.Logf("%s, CUDA %s: %+v", d.Path(), Must(d.Version())(t), info)
 		if !regexp.MustCompile(`^(GPU|MIG)-[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$`).MatchString(info.UUID) ||
 			!regexp.MustCompile(`^[0-9A-F]{4}:[0-9A-F]{2}:[0-9A-F]{2}\.\d$`).MatchString(info.PCIAddress) ||
-			info.Name == "" || info.MemoryBytes < 1<<30 || info.ComputeMajor < 3 {
+			info.Name == "" || info.MemoryBytes < 1<<30 || info.ComputeMajor < 3 || info.Multiprocessors < 1 || info.NUMANode < -1 {
 			t.Error("the identity is malformed")
 		}
 		count := Must(d.DeviceCount())(t)
@@ -146,6 +146,28 @@ func TestBufferIDGoesWithTheContext(t *testing.T) {
 		Check(t, Must(d.Func("cuMemFree_v2"))(t).Call(fresh))
 		WantError(t, ErrorOf(bufferID(fresh)), cuda.ErrorInvalidValue)
 		Check(t, d.PrimaryCtxRelease(0))
+	})
+}
+
+func TestFreeMemoryFollowsAllocations(t *testing.T) {
+	OnBoth(t, func(t *testing.T, d *cuda.Driver) {
+		const size = 1 << 30
+		getInfo, allocate := Must(d.Func("cuMemGetInfo_v2"))(t), Must(d.Func("cuMemAlloc_v2"))(t)
+		var free, total uint64
+		read := func() error { return getInfo.Call(uintptr(unsafe.Pointer(&free)), uintptr(unsafe.Pointer(&total))) }
+		WantError(t, read(), cuda.ErrorInvalidContext)
+
+		enter(t, d)
+		Check(t, read())
+		Equal(t, "total", total, Must(d.DeviceInfo(0))(t).MemoryBytes)
+		before := free
+		var address uintptr
+		WantError(t, allocate.Call(uintptr(unsafe.Pointer(&address)), uintptr(2*total)), cuda.ErrorOutOfMemory)
+		Check(t, allocate.Call(uintptr(unsafe.Pointer(&address)), size))
+		Check(t, read())
+		if free > before-size {
+			t.Errorf("%d bytes were free, and %d are after allocating %d", before, free, size)
+		}
 	})
 }
 
@@ -319,6 +341,11 @@ func TestWhatRuinsACapture(t *testing.T) {
 			{"ask the stream", cuda.CaptureGlobal, ask(stream), nil, false},
 			{"ask the null stream", cuda.CaptureGlobal, ask(0), cuda.ErrorStreamCaptureImplicit, false},
 			{"set flags", cuda.CaptureGlobal, func() error { return d.PrimaryCtxSetFlags(0, 4) }, nil, false},
+			{"read the identity", cuda.CaptureGlobal, func() error { return ErrorOf(d.DeviceInfo(0)) }, nil, false},
+			{"read the free memory", cuda.CaptureGlobal, func() error {
+				var free, total uint64
+				return Must(d.Func("cuMemGetInfo_v2"))(t).Call(uintptr(unsafe.Pointer(&free)), uintptr(unsafe.Pointer(&total)))
+			}, nil, false},
 			{"synchronize the context", cuda.CaptureRelaxed, d.CtxSynchronize, cuda.ErrorStreamCaptureUnsupported, true},
 			{
 				"record the context", cuda.CaptureRelaxed, func() error { return d.CtxRecordEvent(context, event) },
@@ -373,6 +400,7 @@ func TestFaultOutlivesTheContext(t *testing.T) {
 		WantError(t, ErrorOf(d.StreamIsCapturing(0)), cuda.ErrorIllegalAddress)
 		Check(t, ErrorOf(d.CtxID(context)))
 		Check(t, ErrorOf(d.CtxFlags()))
+		Check(t, ErrorOf(d.DeviceInfo(0)))
 		Check(t, d.PrimaryCtxReset(0))
 		Check(t, d.PrimaryCtxRelease(0))
 		WantError(t, ErrorOf(d.PrimaryCtxRetain(0)), cuda.ErrorIllegalAddress)

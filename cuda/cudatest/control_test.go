@@ -21,6 +21,18 @@ func entered(t *testing.T, machine cudatest.Machine) (*cudatest.Sim, *cuda.Drive
 	return sim, sim.Driver()
 }
 
+func TestDeviceInfoIsTheMachines(t *testing.T) {
+	machine := cudatest.Server(1)
+	machine.Devices[0].NUMANode, machine.Devices[0].Multiprocessors = 3, 58
+	want := machine.Devices[0].DeviceInfo
+	_, d := entered(t, machine)
+	Equal(t, "with a new driver", Must(d.DeviceInfo(0))(t), want)
+
+	machine.Version, want.NUMANode = 12010, -1
+	_, d = entered(t, machine)
+	Equal(t, "with one that does not know the NUMA node", Must(d.DeviceInfo(0))(t), want)
+}
+
 func TestMisspeltNameIsRefused(t *testing.T) {
 	sim := cudatest.New(cudatest.OldDriver(1))
 	sim.Stub("cuMemsetD8_v2", nil)
@@ -78,22 +90,22 @@ func TestFinishOneStream(t *testing.T) {
 }
 
 func TestStub(t *testing.T) {
-	const name = "cuMemGetInfo_v2"
+	const name = "cuMemGetAddressRange_v2"
 	sim, d := entered(t, cudatest.Server(1))
 	WantError(t, ErrorOf(d.Func(name)), cuda.ErrorNotSupported)
 	sim.Stub(name, func(args []uintptr) cuda.Result {
 		*cudatest.Pointer[uint64](args[0]), *cudatest.Pointer[uint64](args[1]) = 3, 4
 		return 0
 	})
-	var free, total uint64
-	getInfo := Must(d.Func(name))(t)
-	Check(t, getInfo.Call(uintptr(unsafe.Pointer(&free)), uintptr(unsafe.Pointer(&total))))
-	Equal(t, "results", [2]uint64{free, total}, [2]uint64{3, 4})
+	var base, size uint64
+	getRange := Must(d.Func(name))(t)
+	Check(t, getRange.Call(uintptr(unsafe.Pointer(&base)), uintptr(unsafe.Pointer(&size)), 5))
+	Equal(t, "results", [2]uint64{base, size}, [2]uint64{3, 4})
 
 	sim.Stub(name, nil)
-	Check(t, getInfo.Call(0, 0))
+	Check(t, getRange.Call(0, 0, 0))
 	sim.Fail(name, 0, cuda.ErrorOutOfMemory)
-	WantError(t, getInfo.Call(0, 0), cuda.ErrorOutOfMemory)
+	WantError(t, getRange.Call(0, 0, 0), cuda.ErrorOutOfMemory)
 }
 
 func TestStubReplacesALaunch(t *testing.T) {

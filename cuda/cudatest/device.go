@@ -84,6 +84,13 @@ func (c call) deviceAttribute() cuda.Result {
 			return cuda.ErrorInvalidValue
 		}
 		return putBool(c.args[0], c.device.MPS)
+	case abi.AttributeHostNUMANode:
+		if c.version < 12020 {
+			return cuda.ErrorInvalidValue
+		}
+		return put(c.args[0], int32(c.device.NUMANode))
+	case abi.AttributeMultiprocessors:
+		return put(c.args[0], int32(c.device.Multiprocessors))
 	case abi.AttributeComputeMode:
 		return put(c.args[0], c.device.ComputeMode)
 	case abi.AttributeComputeMajor:

@@ -79,6 +79,7 @@ var functions = sync.OnceValue(func() map[string]function {
 		"cuEventSynchronize":                {"h", 0, onEvent(call.synchronize)},
 		"cuMemAlloc_v2":                     {"__", 0, inContext(call.memAlloc)},
 		"cuMemFree_v2":                      {"_", 0, inContext(call.memFree)},
+		"cuMemGetInfo_v2":                   {"__", 0, inContext(call.memInfo)},
 		"cuPointerGetAttribute":             {"___", 0, call.pointerAttribute},
 		"cuModuleLoadData":                  {"__", 0, inContext(call.moduleLoad)},
 		"cuModuleUnload":                    {"_", 0, inContext(func(call) cuda.Result { return ok })},

@@ -8,7 +8,7 @@ import (
 )
 
 // The simulator knows the measuring kernels of internal/bench/kernel by name, and
-// no others.
+// no others. The examples have a kernel of the first one's name too.
 const (
 	busyKernel uintptr = iota + 1
 	faultKernel

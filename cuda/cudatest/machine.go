@@ -34,11 +34,12 @@ func Server(n int) Machine {
 		const spread = 0x9e3779b1 // makes short UUID prefixes differ
 		machine.Devices = append(machine.Devices, Device{
 			DeviceInfo: cuda.DeviceInfo{
-				Name:         "Simulated GPU",
-				UUID:         fmt.Sprintf("GPU-%08x-0000-4000-8000-%012x", uint32(ordinal+1)*spread, ordinal),
-				PCIAddress:   fmt.Sprintf("%04X:%02X:00.0", (ordinal+1)/256, (ordinal+1)%256),
-				MemoryBytes:  80 << 30,
-				ComputeMajor: 9,
+				Name:            "Simulated GPU",
+				UUID:            fmt.Sprintf("GPU-%08x-0000-4000-8000-%012x", uint32(ordinal+1)*spread, ordinal),
+				PCIAddress:      fmt.Sprintf("%04X:%02X:00.0", (ordinal+1)/256, (ordinal+1)%256),
+				MemoryBytes:     80 << 30,
+				ComputeMajor:    9,
+				Multiprocessors: 132,
 			},
 			PeerGroup: 1,
 		})
@@ -62,6 +63,7 @@ func MIG(n int) Machine {
 		d.UUID = "MIG" + d.UUID[len("GPU"):]
 		d.PCIAddress = machine.Devices[0].PCIAddress
 		d.MemoryBytes /= uint64(n)
+		d.Multiprocessors /= n
 		d.PeerGroup = 0
 	}
 	return machine

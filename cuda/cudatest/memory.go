@@ -6,6 +6,7 @@ import "github.com/cudactx/cudactx/cuda"
 type allocation struct {
 	device   *device
 	bufferID uint64
+	bytes    uint64
 }
 
 const (
@@ -18,12 +19,16 @@ func (c call) memAlloc() cuda.Result {
 	if c.args[0] == 0 || c.args[1] == 0 {
 		return cuda.ErrorInvalidValue
 	}
+	bytes := uint64(c.args[1])
+	if c.device.MemoryBytes != 0 && bytes > c.freeBytes() { // a device of no stated size is never full
+		return cuda.ErrorOutOfMemory
+	}
 	address := uintptr(addressStep)
 	for c.allocations[address].device != nil {
 		address += addressStep
 	}
 	c.lastHandle++
-	c.allocations[address] = allocation{c.device, uint64(c.lastHandle)}
+	c.allocations[address] = allocation{c.device, uint64(c.lastHandle), bytes}
 	return put(c.args[0], address)
 }
 
@@ -33,6 +38,20 @@ func (c call) memFree() cuda.Result {
 	}
 	delete(c.allocations, c.args[0])
 	return ok
+}
+
+func (c call) memInfo() cuda.Result {
+	return max(put(c.args[0], c.freeBytes()), put(c.args[1], c.device.MemoryBytes))
+}
+
+func (c call) freeBytes() uint64 {
+	free := c.device.MemoryBytes
+	for _, a := range c.allocations {
+		if a.device == c.device {
+			free -= min(free, a.bytes)
+		}
+	}
+	return free
 }
 
 func (c call) pointerAttribute() cuda.Result {

@@ -101,11 +101,13 @@ var Table = [symbolCount]Spec{
 
 // Values of CUdevice_attribute.
 const (
-	AttributeIntegrated   = 18
-	AttributeComputeMode  = 20
-	AttributeComputeMajor = 75
-	AttributeComputeMinor = 76
-	AttributeMPS          = 133
+	AttributeMultiprocessors = 16
+	AttributeIntegrated      = 18
+	AttributeComputeMode     = 20
+	AttributeComputeMajor    = 75
+	AttributeComputeMinor    = 76
+	AttributeMPS             = 133
+	AttributeHostNUMANode    = 134
 )
 
 // StreamAttributeSyncPolicy is the CUstreamAttrID of a stream's own sync mode.
