@@ -12,11 +12,18 @@ import (
 
 // The ordinals run against PCI order, and 2 and 3 are MIG instances of one card.
 var machine = []flags.Device{
-	{Ordinal: 0, Name: "NVIDIA H100 80GB HBM3", UUID: "GPU-8f3a0000-0000-0000-0000-000000000000", PCIAddress: "0000:CB:00.0"},
-	{Ordinal: 1, Name: "GeForce GTX 1080/PCIe", UUID: "GPU-8f3b0000-0000-0000-0000-000000000000", PCIAddress: "0000:3B:00.0"},
-	{Ordinal: 2, Name: "NVIDIA A100 MIG 1g.5gb", UUID: "MIG-11110000-0000-0000-0000-000000000000", PCIAddress: "0001:1A:00.0"},
-	{Ordinal: 3, Name: "NVIDIA A100 MIG 1g.5gb", UUID: "MIG-22220000-0000-0000-0000-000000000000", PCIAddress: "0001:1A:00.0"},
-	{Ordinal: 4, Name: "Orin", UUID: "GPU-00000000-0000-0000-0000-000000000000", PCIAddress: "0000:00:00.0", Integrated: true},
+	device(0, "NVIDIA H100 80GB HBM3", "GPU-8f3a", "0000:CB:00.0", 9, 0),
+	device(1, "GeForce GTX 1080/PCIe", "GPU-8f3b", "0000:3B:00.0", 6, 1),
+	device(2, "NVIDIA A100 MIG 1g.5gb", "MIG-1111", "0001:1A:00.0", 8, 0),
+	device(3, "NVIDIA A100 MIG 1g.5gb", "MIG-2222", "0001:1A:00.0", 8, 0),
+	device(4, "Orin", "GPU-0000", "0000:00:00.0", 8, 7),
+}
+
+func device(ordinal int, name, uuidStart, address string, major, minor int) flags.Device {
+	return flags.Device{
+		Ordinal: ordinal, Name: name, UUID: uuidStart + "0000-0000-0000-0000-000000000000", PCIAddress: address,
+		Integrated: name == "Orin", ComputeMajor: major, ComputeMinor: minor,
+	}
 }
 
 // resolve returns the modes of machine's devices, with "-" for those not covered.
@@ -70,6 +77,14 @@ func TestPolicyText(t *testing.T) {
 		"name:* #2=spin,1=auto # the glob keeps its #":                  "- auto - - -",
 		"# nothing": "- - - - -",
 
+		"sm_80=spin":                "- - spin spin -",
+		"sm_80+=spin,sm_90=block":   "block - spin spin spin",
+		"SM_86 + = spin":            "spin - - - spin",
+		"sm61,compute_87=spin":      "- spin - - spin",
+		"sm 8.7+=spin,sm-61=auto":   "spin auto - - spin",
+		"sm_90a=spin":               "spin - - - -",
+		"sm_100+,sm_120,sm_89=spin": "- - - - -",
+
 		"cuda:all=spin": "spin spin spin spin spin",
 		"CUDA1,gpu:2,/device:GPU:3=spin,/gpu:4=auto":          "- spin spin spin auto",
 		"8f3b0000-0000-0000-0000-000000000000=spin":           "- spin - - -",
@@ -116,6 +131,18 @@ func TestPolicyMistakes(t *testing.T) {
 		"3-1=spin":                    `did you mean "1-3"?`,
 		"99999999999999999999=spin":   "too large",
 		"integated=spin":              `did you mean "integrated"?`,
+		"sm_9=spin":                   `did you mean "sm_90"?`,
+		"sm_10+=spin":                 `did you mean "sm_100+"?`,
+		"sm_860=spin":                 `did you mean "sm_86"?`,
+		"sm_1200+=spin":               `did you mean "sm_120+"?`,
+		"sm_999=spin":                 "is no compute capability",
+		"sm_8.60=spin":                "unknown selector",
+		"sm_090=spin":                 "unknown selector",
+		"sm_90a+=spin":                `write "sm_90" for that compute capability, or "sm_90+"`,
+		"sm_100f=spin":                `write "sm_100" for that`,
+		"8.6+=spin":                   `write "sm_86+"`,
+		"sm>=90=spin":                 "sm_90+",
+		"sm_90":                       `selector "sm_90" has no mode`,
 		"name:[=spin":                 "needs a glob",
 		`name:"*H100*"=spin`:          "without quotes",
 		"\x1b[2J":                     `"\x1b[2J"`,

@@ -73,10 +73,22 @@ func checkRoundTrip(t *testing.T, text string) {
 	}
 }
 
+// checkCandidates holds Candidates to the devices that Select picks.
+func checkCandidates(t *testing.T, selector flags.Selector) {
+	t.Helper()
+	picked, _ := selector.Select(machine)
+	candidates, err := selector.Candidates(machine)
+	slices.SortFunc(candidates, func(a, b flags.Device) int { return a.Ordinal - b.Ordinal })
+	if !slices.Equal(candidates, picked) || (err != nil) != (len(picked) == 0) {
+		t.Fatalf("%q picks %v, but its candidates are %v, %v", selector, picked, candidates, err)
+	}
+}
+
 func FuzzParse(f *testing.F) {
 	for _, seed := range []string{
 		"block,0=spin", "'0-3,GPU-8f3a=yield;3b:00.0=auto'", "name:*H1[0-9]?*=spin\r\nkeep", "4", "sleep",
 		`"block" # note`, "name:[!A]* #1=spin # note", "cuda:all,/gpu:1,uuid:8f3a0000-00,pci:0000:3b:00=auto", "name:H100=spin",
+		"sm_90+,SM 8.7 +=spin", "compute_100a,sm_860,9.0=auto",
 	} {
 		f.Add(seed)
 	}
@@ -90,6 +102,7 @@ func FuzzParse(f *testing.F) {
 			t.Fatalf("the warnings for %q have control characters: %q", text, warnings)
 		}
 		if selector, err := flags.ParseSelector(text); err == nil {
+			checkCandidates(t, selector)
 			rule := selector.String() + "=spin"
 			if policy, err := flags.Parse(rule); err != nil || policy.String() != rule {
 				t.Fatalf("selector %q does not survive in a rule: %q, %v", text, policy, err)

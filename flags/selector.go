@@ -19,6 +19,8 @@ type Device struct {
 	PCIAddress string
 	// Integrated is true for a GPU that shares the host's memory.
 	Integrated bool
+	// ComputeMajor and ComputeMinor are the compute capability, or 0 if it is not known.
+	ComputeMajor, ComputeMinor int
 }
 
 // Selector picks devices. The zero value picks none.
@@ -27,8 +29,9 @@ type Selector struct{ terms []term }
 // ParseSelector reads one selector or a comma-separated list of them: an ordinal
 // (1, cuda:1), a range (0-3), a UUID or a unique prefix of one (GPU-8f3a,
 // MIG-77c1), a PCI address (0000:3b:00.0), name: and a glob (name:*H100*),
-// integrated, or all (*). Other tools' spellings work where they have one meaning,
-// such as cuda:all, /gpu:1, or a UUID without "GPU-".
+// a compute capability (sm_90, or sm_90+ for that or later), integrated, or all (*).
+// Other tools' spellings work where they have one meaning, such as cuda:all, /gpu:1,
+// compute_90, or a UUID without "GPU-".
 func ParseSelector(text string) (Selector, error) {
 	text, err := unwrap(text)
 	if err != nil {
@@ -76,9 +79,27 @@ func (s Selector) Select(devices []Device) ([]Device, error) {
 	return slices.DeleteFunc(slices.Clone(devices), func(d Device) bool { return !s.matches(d) }), nil
 }
 
-func (s Selector) matches(d Device) bool {
-	return slices.ContainsFunc(s.terms, func(t term) bool { return t.matches(d) })
+// Candidates is [Selector.Select] for choosing one device. It reads s as a list of
+// preferences, so "2,sm_90+,all" gives device 2, then the others of compute capability
+// 9.0 or later, and then the rest. It is an error if s picks no device at all.
+func (s Selector) Candidates(devices []Device) ([]Device, error) {
+	candidates, err := s.Select(devices)
+	if err != nil {
+		return nil, err
+	}
+	if len(candidates) == 0 {
+		return nil, noMatch(s.String(), devices)
+	}
+	slices.SortStableFunc(candidates, func(a, b Device) int { return s.firstMatch(a) - s.firstMatch(b) })
+	return candidates, nil
 }
+
+// firstMatch returns the index of the first term that picks d, or -1.
+func (s Selector) firstMatch(d Device) int {
+	return slices.IndexFunc(s.terms, func(t term) bool { return t.matches(d) })
+}
+
+func (s Selector) matches(d Device) bool { return s.firstMatch(d) >= 0 }
 
 func (s Selector) check(devices []Device) error {
 	for _, t := range s.terms {
@@ -103,12 +124,16 @@ func (t term) check(devices []Device) error {
 	}
 	switch {
 	case matched == 0 && (t.kind == byOrdinal || !unidentified):
-		return &PolicyError{t.text, fmt.Sprintf("selector %s matches no device; %s", quote(t.text), describe(devices))}
+		return noMatch(t.text, devices)
 	case matched > 1 && t.kind == byUUID:
 		return &PolicyError{t.text, fmt.Sprintf("selector %s matches %d devices, so write more of the UUID; %s",
 			quote(t.text), matched, describe(devices))}
 	}
 	return nil
+}
+
+func noMatch(selector string, devices []Device) error {
+	return &PolicyError{selector, fmt.Sprintf("selector %s matches no device; %s", quote(selector), describe(devices))}
 }
 
 func describe(devices []Device) string {
@@ -119,6 +144,9 @@ func describe(devices []Device) string {
 	list.WriteString("the devices are:")
 	for _, d := range devices {
 		fmt.Fprintf(&list, "\n  %d: %q, UUID %q, address %q", d.Ordinal, d.Name, d.UUID, d.PCIAddress)
+		if d.ComputeMajor > 0 {
+			fmt.Fprintf(&list, ", sm_%d%d", d.ComputeMajor, d.ComputeMinor)
+		}
 	}
 	return list.String()
 }

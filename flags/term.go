@@ -25,7 +25,7 @@ type term struct {
 }
 
 const validSelectors = "a selector is an ordinal (1), a range (0-3), a UUID (GPU-8f3a), " +
-	"a PCI address (0000:3b:00.0), name:GLOB, integrated or all"
+	"a PCI address (0000:3b:00.0), name:GLOB, a compute capability (sm_90, sm_90+), integrated or all"
 
 // deviceKey is how frameworks introduce one of CUDA's ordinals: cuda:1 in PyTorch,
 // CUDA1 in llama.cpp, /device:GPU:1 in TensorFlow.
@@ -83,6 +83,12 @@ func parseTerm(word string) (term, error) {
 			actual, ok := parseAddress(strings.ToLower(d.PCIAddress))
 			return ok && actual == address
 		}}, nil
+	}
+	if parts := capabilityForm().FindStringSubmatch(lower); parts != nil {
+		return capabilityTerm(lower, parts[1], parts[2], parts[3] != "")
+	}
+	if parts := bareCapabilityForm().FindStringSubmatch(lower); parts != nil {
+		return term{}, errorf("unknown selector %s: for a compute capability, write \"sm_%s%s%s\"", quote(word), parts[1], parts[2], parts[3])
 	}
 	if parts := smiForm().FindStringSubmatch(lower); parts != nil {
 		return term{}, errorf("unknown selector %s: that is how nvidia-smi counts, and CUDA may count otherwise; "+
