@@ -38,6 +38,11 @@ func (m *Manager) Driver() *cuda.Driver { return m.each.Driver }
 // Find returns the ordinals of the devices that a selector picks, in order; see
 // [flags.ParseSelector]. It makes no driver call.
 func (m *Manager) Find(selector string) ([]int, error) {
+	return m.find(selector, flags.Selector.Select)
+}
+
+// find parses a selector, and has pick apply it to the devices as Status last saw them.
+func (m *Manager) find(selector string, pick func(flags.Selector, []flags.Device) ([]flags.Device, error)) ([]int, error) {
 	if err := m.checkOpen(); err != nil {
 		return nil, err
 	}
@@ -45,7 +50,7 @@ func (m *Manager) Find(selector string) ([]int, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cudactx: %w", err)
 	}
-	picked, err := parsed.Select(m.descriptions())
+	picked, err := pick(parsed, m.describe((*device).Info))
 	if err != nil {
 		return nil, fmt.Errorf("cudactx: %w", explainSelector(err))
 	}
@@ -56,12 +61,17 @@ func (m *Manager) Find(selector string) ([]int, error) {
 	return ordinals, nil
 }
 
-func (m *Manager) descriptions() []flags.Device {
+// descriptions returns the devices as Open found them. Policies select among these, so that one
+// which names a UUID still applies after the process has been restored onto another GPU.
+func (m *Manager) descriptions() []flags.Device { return m.describe((*device).FirstInfo) }
+
+func (m *Manager) describe(infoOf func(*device) cuda.DeviceInfo) []flags.Device {
 	all := make([]flags.Device, len(m.devices))
 	for i, d := range m.devices {
-		info := d.Info()
+		info := infoOf(d)
 		all[i] = flags.Device{
 			Ordinal: i, Name: info.Name, UUID: info.UUID, PCIAddress: info.PCIAddress, Integrated: info.Integrated,
+			ComputeMajor: info.ComputeMajor, ComputeMinor: info.ComputeMinor,
 		}
 	}
 	return all

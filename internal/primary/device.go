@@ -47,6 +47,8 @@ type Device struct {
 	// Identify sets these.
 	identity
 	unidentified error
+	// latestInfo is what Status read last, or nil before that.
+	latestInfo atomic.Pointer[cuda.DeviceInfo]
 
 	// The state lock guards these.
 	created     bool // this manager created the context's present life, which is createdID
@@ -99,8 +101,20 @@ func (d *Device) Identify(ctx context.Context) error {
 // Ordinal returns the device's number.
 func (d *Device) Ordinal() int { return d.ordinal }
 
-// Info is zero for a device that would not identify itself.
-func (d *Device) Info() cuda.DeviceInfo { return d.info }
+// Unidentified returns the error of Identify.
+func (d *Device) Unidentified() error { return d.unidentified }
+
+// FirstInfo returns what Identify read. It is zero for a device that would not identify itself.
+func (d *Device) FirstInfo() cuda.DeviceInfo { return d.info }
+
+// Info is FirstInfo as Status last read it. The two differ once the process has been restored
+// from a checkpoint onto another GPU, or an administrator has changed the compute mode.
+func (d *Device) Info() cuda.DeviceInfo {
+	if latest := d.latestInfo.Load(); latest != nil {
+		return *latest
+	}
+	return d.info
+}
 
 // Wanted returns what the newest committed change asked for. It takes no lock.
 func (d *Device) Wanted() Wanted { return *d.wanted.Load() }

@@ -90,7 +90,19 @@ func (d *Device) readLocked(s *Status) error {
 
 	a := d.currentActivation()
 	s.WasReset = a != nil && errors.Is(a.Alive(), ErrReset)
-	return state.fault
+	return cmp.Or(state.fault, d.readInfoLocked())
+}
+
+func (d *Device) readInfoLocked() error {
+	if d.shared.destroying.Load() { // the driver might not answer until the GPU's work has finished
+		return nil
+	}
+	info, err := d.config.Driver.DeviceInfo(d.handle)
+	if err != nil {
+		return err
+	}
+	d.latestInfo.Store(&info)
+	return nil
 }
 
 func (d *Device) statusOf(state contextState) Status {
