@@ -12,9 +12,8 @@ import (
 	"time"
 
 	cudactx "github.com/cudactx/cudactx/ctx"
-	"github.com/cudactx/cudactx/examples/internal/demo"
+	"github.com/cudactx/cudactx/examples/demo"
 	"github.com/cudactx/cudactx/flags"
-	"github.com/cudactx/cudactx/internal/bench"
 )
 
 const kernelLength = 200 * time.Millisecond
@@ -41,14 +40,14 @@ func run(ctx context.Context, out io.Writer) (err error) {
 		return err
 	}
 	for _, gpu := range gpus {
-		stream, err := demo.NewStream(manager, gpu)
+		stream, err := demo.NewStream(gpu)
 		if err != nil {
 			return err
 		}
 		if err := stream.Launch(kernelLength); err != nil {
 			return err
 		}
-		cores, err := bench.CoresDuring(func() error { return gpu.WaitStream(ctx, stream.Handle()) })
+		cores, err := demo.CoresDuring(func() error { return gpu.WaitStream(ctx, stream.Handle()) })
 		if err != nil {
 			return err
 		}

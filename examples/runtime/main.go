@@ -17,8 +17,8 @@ import (
 
 	cudactx "github.com/cudactx/cudactx/ctx"
 	"github.com/cudactx/cudactx/ctx/intercept"
+	"github.com/cudactx/cudactx/examples/demo"
 	"github.com/cudactx/cudactx/flags"
-	"github.com/cudactx/cudactx/internal/bench"
 )
 
 func main() {
@@ -51,7 +51,7 @@ func run(ctx context.Context) (err error) {
 			return err
 		}
 		steps := 0
-		cores, err := bench.CoresDuring(func() (err error) {
+		cores, err := demo.CoresDuring(func() (err error) {
 			for start := time.Now(); err == nil && time.Since(start) < time.Second; steps++ {
 				err = step()
 			}

@@ -22,12 +22,14 @@ import (
 	"time"
 
 	cudactx "github.com/cudactx/cudactx/ctx"
-	"github.com/cudactx/cudactx/examples/internal/demo"
+	"github.com/cudactx/cudactx/examples/demo"
 	"github.com/cudactx/cudactx/flags"
 )
 
 const (
 	maxTokens = 500_000
+	// startTime bounds the search for a GPU, so that a hung one is passed over.
+	startTime = time.Minute
 	// shutdownTime is how long the GPU gets to finish its work when the service stops.
 	shutdownTime = 10 * time.Second
 )
@@ -35,21 +37,22 @@ const (
 func main() {
 	address := flag.String("listen", "localhost:8080", "address to serve on")
 	deadline := flag.Duration("deadline", time.Second, "time allowed for each request")
+	gpus := flag.String("gpu", "all", `the GPUs to try, in order, such as "1,0" or "sm_90+,all"`)
 	flag.Parse()
-	if err := run(*address, *deadline); err != nil {
+	if err := run(*address, *gpus, *deadline); err != nil {
 		log.Fatal(err)
 	}
 }
 
-func run(address string, deadline time.Duration) (err error) {
+func run(address, gpus string, deadline time.Duration) (err error) {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
-	manager, err := demo.Open(ctx, os.Stdout, cudactx.WithMode(flags.Adaptive))
+	manager, err := demo.Open(ctx, os.Stdout, cudactx.WithMode(flags.Adaptive), cudactx.WithHealthyDevices())
 	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, shutDown(manager)) }()
-	s, err := newService(ctx, manager, deadline)
+	s, err := newService(ctx, manager, gpus, deadline)
 	if err != nil {
 		return err
 	}
@@ -59,7 +62,7 @@ func run(address string, deadline time.Duration) (err error) {
 
 	server := &http.Server{Addr: address, ReadHeaderTimeout: deadline}
 	context.AfterFunc(ctx, func() { _ = server.Close() })
-	log.Println("listening on", address)
+	log.Printf("listening on %s, with device %d, %q", address, s.gpu.Ordinal(), s.gpu.Info().Name)
 	if err := server.ListenAndServe(); !errors.Is(err, http.ErrServerClosed) {
 		return err
 	}
@@ -74,6 +77,7 @@ func shutDown(manager *cudactx.Manager) error {
 }
 
 type service struct {
+	manager  *cudactx.Manager
 	gpu      *cudactx.Context
 	requests chan request
 	steps    [maxSteps]step // they belong to runSteps
@@ -81,14 +85,16 @@ type service struct {
 	fault    atomic.Pointer[error] // after which every step would fail
 }
 
-func newService(ctx context.Context, manager *cudactx.Manager, deadline time.Duration) (*service, error) {
-	gpu, err := manager.Retain(ctx, 0)
+func newService(ctx context.Context, manager *cudactx.Manager, gpus string, deadline time.Duration) (*service, error) {
+	starting, cancel := context.WithTimeout(ctx, startTime)
+	defer cancel()
+	gpu, err := manager.RetainFirst(starting, gpus)
 	if err != nil {
 		return nil, err
 	}
-	s := &service{gpu: gpu, requests: make(chan request), deadline: deadline}
+	s := &service{manager: manager, gpu: gpu, requests: make(chan request), deadline: deadline}
 	for i := range s.steps {
-		if s.steps[i].stream, err = demo.NewStream(manager, gpu); err != nil {
+		if s.steps[i].stream, err = demo.NewStream(gpu); err != nil {
 			return nil, err
 		}
 	}

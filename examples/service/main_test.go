@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"net/http"
 	"net/http/httptest"
 	"sync"
@@ -12,67 +13,97 @@ import (
 	cudactx "github.com/cudactx/cudactx/ctx"
 	"github.com/cudactx/cudactx/cuda"
 	"github.com/cudactx/cudactx/cuda/cudatest"
-	. "github.com/cudactx/cudactx/internal/testbed"
 )
 
-// onFakeClock runs a test on the simulator, without really waiting.
-func onFakeClock(t *testing.T, test func(*testing.T, *cudatest.Sim, *service)) {
-	synctest.Test(t, func(t *testing.T) {
-		sim := cudatest.New(cudatest.Server(1))
-		manager := Must(cudactx.Open(t.Context(), cudactx.WithDriver(sim.Driver()), cudactx.WithoutEnvironment()))(t)
-		test(t, sim, Must(newService(t.Context(), manager, time.Second))(t))
-		Check(t, manager.Close())
+// start runs the service on a simulator until the test ends. Inside synctest.Test, its
+// waits and deadlines take no real time.
+func start(t *testing.T, sim *cudatest.Sim) *service {
+	t.Helper()
+	manager, err := cudactx.Open(t.Context(), cudactx.WithDriver(sim.Driver()), cudactx.WithoutEnvironment())
+	if err != nil {
+		t.Fatal(err)
+	}
+	s, err := newService(t.Context(), manager, "all", time.Second)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() {
+		sim.Finish(s.gpu.Ordinal()) // or Close would wait for the work
+		if err := manager.Close(); err != nil {
+			t.Error(err)
+		}
 	})
+	return s
 }
 
-func get(t *testing.T, handler http.HandlerFunc, url string) int {
+func wantStatus(t *testing.T, handler http.HandlerFunc, url string, want int) {
+	t.Helper()
 	response := httptest.NewRecorder()
 	handler(response, httptest.NewRequestWithContext(t.Context(), http.MethodGet, url, nil))
-	return response.Code
+	if response.Code != want {
+		t.Errorf("%s gave %d, %q; want %d", url, response.Code, response.Body, want)
+	}
 }
 
 func TestDeadlineEndsARequest(t *testing.T) {
-	onFakeClock(t, func(t *testing.T, _ *cudatest.Sim, s *service) {
-		start := time.Now()
-		Equal(t, "a long request", get(t, s.ServeHTTP, "/work?tokens=400000"), http.StatusGatewayTimeout)
-		Equal(t, "its time", time.Since(start), time.Second)
-		Equal(t, "a short one beside its step", get(t, s.ServeHTTP, "/work?tokens=100"), http.StatusOK)
-		Equal(t, "a bad one", get(t, s.ServeHTTP, "/work?tokens=many"), http.StatusBadRequest)
+	synctest.Test(t, func(t *testing.T) {
+		s, began := start(t, cudatest.New(cudatest.Server(1))), time.Now()
+		wantStatus(t, s.ServeHTTP, "/work?tokens=400000", http.StatusGatewayTimeout)
+		if took := time.Since(began); took != time.Second {
+			t.Errorf("the request took %v, want a second", took)
+		}
+		wantStatus(t, s.ServeHTTP, "/work?tokens=100", http.StatusOK) // beside the long step, which still runs
+		wantStatus(t, s.ServeHTTP, "/work?tokens=many", http.StatusBadRequest)
 	})
 }
 
 func TestRequestsPileUpIntoBatches(t *testing.T) {
-	onFakeClock(t, func(t *testing.T, _ *cudatest.Sim, s *service) {
+	synctest.Test(t, func(t *testing.T) {
+		s := start(t, cudatest.New(cudatest.Server(1)))
 		var clients sync.WaitGroup
 		for range 40 {
-			clients.Go(func() { Equal(t, "status", get(t, s.ServeHTTP, "/work?tokens=100"), http.StatusOK) })
+			clients.Go(func() { wantStatus(t, s.ServeHTTP, "/work?tokens=100", http.StatusOK) })
 			synctest.Wait()
 		}
 		clients.Wait()
-		Equal(t, "steps", s.gpu.Stats().Waits, maxSteps+1)
+		if steps := s.gpu.Stats().Waits; steps != maxSteps+1 {
+			t.Errorf("got %d steps, want %d", steps, maxSteps+1)
+		}
+	})
+}
+
+func TestATakenGPUIsPassedOver(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		sim := cudatest.New(cudatest.Server(2))
+		sim.Fail("cuDevicePrimaryCtxRetain", 0, cuda.ErrorDeviceUnavailable)
+		s := start(t, sim)
+		wantStatus(t, s.ServeHTTP, "/work?tokens=100", http.StatusOK)
+		wantStatus(t, s.health, "/healthz", http.StatusOK)
 	})
 }
 
 func TestAFaultFailsTheHealthCheck(t *testing.T) {
 	const uncorrectableECC = 214
 	for _, code := range []cuda.Result{cuda.ErrorIllegalAddress, uncorrectableECC} {
-		onFakeClock(t, func(t *testing.T, sim *cudatest.Sim, s *service) {
-			Equal(t, "health before", get(t, s.health, "/healthz"), http.StatusOK)
+		synctest.Test(t, func(t *testing.T) {
+			sim := cudatest.New(cudatest.Server(1))
+			s := start(t, sim)
+			wantStatus(t, s.health, "/healthz", http.StatusOK)
 			time.AfterFunc(time.Millisecond, func() { sim.Fault(0, code) })
-			Equal(t, "the request", get(t, s.ServeHTTP, "/work?tokens=1000"), http.StatusInternalServerError)
-			Equal(t, "health after", get(t, s.health, "/healthz"), http.StatusServiceUnavailable)
+			wantStatus(t, s.ServeHTTP, "/work?tokens=1000", http.StatusInternalServerError)
+			wantStatus(t, s.health, "/healthz", http.StatusServiceUnavailable)
 		})
 	}
 }
 
 func TestHungKernelDoesNotBlockTheShutdown(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		sim := cudatest.New(cudatest.Server(1))
-		manager := Must(cudactx.Open(t.Context(), cudactx.WithDriver(sim.Driver())))(t)
-		s, start := Must(newService(t.Context(), manager, time.Second))(t), time.Now()
-		Check(t, s.steps[0].stream.Launch(time.Hour))
-		WantError(t, shutDown(manager), context.DeadlineExceeded)
-		Equal(t, "its time", time.Since(start), shutdownTime)
-		sim.Finish(0)
+		s, began := start(t, cudatest.New(cudatest.Server(1))), time.Now()
+		if err := s.steps[0].stream.Launch(time.Hour); err != nil {
+			t.Fatal(err)
+		}
+		if err := shutDown(s.manager); !errors.Is(err, context.DeadlineExceeded) || time.Since(began) != shutdownTime {
+			t.Errorf("got %v after %v, want a timeout after %v", err, time.Since(began), shutdownTime)
+		}
 	})
 }

@@ -7,7 +7,7 @@ import (
 
 	cudactx "github.com/cudactx/cudactx/ctx"
 	"github.com/cudactx/cudactx/cuda"
-	"github.com/cudactx/cudactx/examples/internal/demo"
+	"github.com/cudactx/cudactx/examples/demo"
 )
 
 const (

@@ -14,7 +14,7 @@ import (
 	"time"
 
 	cudactx "github.com/cudactx/cudactx/ctx"
-	"github.com/cudactx/cudactx/examples/internal/demo"
+	"github.com/cudactx/cudactx/examples/demo"
 	"github.com/cudactx/cudactx/flags"
 )
 
@@ -47,7 +47,7 @@ func run(ctx context.Context, out io.Writer, policy flags.Policy) (err error) {
 	errs := make([]error, len(gpus))
 	var workers sync.WaitGroup
 	for i, gpu := range gpus {
-		workers.Go(func() { errs[i] = work(ctx, manager, gpu) })
+		workers.Go(func() { errs[i] = work(ctx, gpu) })
 	}
 	workers.Wait()
 
@@ -65,8 +65,8 @@ func run(ctx context.Context, out io.Writer, policy flags.Policy) (err error) {
 	return errors.Join(err, errors.Join(errs...))
 }
 
-func work(ctx context.Context, manager *cudactx.Manager, gpu *cudactx.Context) error {
-	stream, err := demo.NewStream(manager, gpu)
+func work(ctx context.Context, gpu *cudactx.Context) error {
+	stream, err := demo.NewStream(gpu)
 	if err != nil {
 		return err
 	}

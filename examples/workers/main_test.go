@@ -7,7 +7,6 @@ import (
 	"github.com/cudactx/cudactx/cuda"
 	"github.com/cudactx/cudactx/cuda/cudatest"
 	"github.com/cudactx/cudactx/flags"
-	. "github.com/cudactx/cudactx/internal/testbed"
 )
 
 func TestWorkers(t *testing.T) {
@@ -15,7 +14,17 @@ func TestWorkers(t *testing.T) {
 	sim := cudatest.New(cudatest.Server(4))
 	defer sim.Install()()
 	sim.Fail("cuDevicePrimaryCtxRetain", 3, cuda.ErrorDeviceUnavailable)
+	policy, err := flags.Parse("2=block")
+	if err != nil {
+		t.Fatal(err)
+	}
 	var out strings.Builder
-	Check(t, run(t.Context(), &out, Must(flags.Parse("2=block"))(t)))
-	WantText(t, out.String(), "device 0, spin: 100 waits", "device 1, adaptive: 100 waits", "device 2, block", "left out: cudactx: device 3")
+	if err := run(t.Context(), &out, policy); err != nil {
+		t.Fatal(err)
+	}
+	for _, want := range []string{"device 0, spin: 100 waits", "device 1, adaptive: 100 waits", "device 2, block", "left out: cudactx: device 3"} {
+		if !strings.Contains(out.String(), want) {
+			t.Errorf("%q is missing from:\n%s", want, &out)
+		}
+	}
 }

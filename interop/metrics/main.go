@@ -18,10 +18,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	cudactx "github.com/cudactx/cudactx/ctx"
-	"github.com/cudactx/cudactx/cuda"
-	"github.com/cudactx/cudactx/cuda/cudatest"
+	"github.com/cudactx/cudactx/examples/demo"
 	"github.com/cudactx/cudactx/flags"
-	"github.com/cudactx/cudactx/internal/bench/kernel"
 )
 
 func main() {
@@ -36,10 +34,6 @@ func run(address string) error {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
 	defer stop()
 	w, err := newWorker(ctx)
-	if errors.Is(err, cuda.ErrNoDriver) || errors.Is(err, cuda.ErrNoDevice) {
-		log.Println("SIMULATED: this machine has no NVIDIA GPU, so no figure here is a GPU's.")
-		w, err = newWorker(ctx, cudactx.WithDriver(cudatest.New(cudatest.Server(1)).Driver()))
-	}
 	if err != nil {
 		return err
 	}
@@ -61,20 +55,20 @@ func run(address string) error {
 type worker struct {
 	manager *cudactx.Manager
 	gpu     *cudactx.Context
-	queue   *kernel.Queue
+	stream  *demo.Stream
 	metrics http.Handler
 }
 
 func newWorker(ctx context.Context, options ...cudactx.Option) (*worker, error) {
 	registry := prometheus.NewRegistry()
 	options = append(options, cudactx.WithMode(flags.Adaptive), cudactx.WithWaitObserver(newWaitHistogram(registry)))
-	manager, err := cudactx.Open(ctx, options...)
+	manager, err := demo.Open(ctx, os.Stdout, options...)
 	if err != nil {
 		return nil, err
 	}
 	w := &worker{manager: manager, metrics: promhttp.HandlerFor(registry, promhttp.HandlerOpts{})}
 	if w.gpu, err = manager.Retain(ctx, 0); err == nil {
-		err = w.gpu.Do(w.loadKernel)
+		w.stream, err = demo.NewStream(w.gpu)
 	}
 	if err != nil {
 		return nil, errors.Join(err, manager.Close())
@@ -83,20 +77,11 @@ func newWorker(ctx context.Context, options ...cudactx.Option) (*worker, error) 
 	return w, nil
 }
 
-// loadKernel stands in for loading a model with any CUDA binding.
-func (w *worker) loadKernel() error {
-	module, err := kernel.Load(w.manager.Driver())
-	if err == nil {
-		w.queue, err = module.NewQueue()
-	}
-	return err
-}
-
 func (w *worker) step(ctx context.Context, key uint64, length time.Duration) error {
-	if err := w.gpu.Do(func() error { return w.queue.Busy(length) }); err != nil {
+	if err := w.stream.Launch(length); err != nil {
 		return err
 	}
-	pending, err := w.gpu.Mark(w.queue.Stream, cudactx.WorkKey(key))
+	pending, err := w.gpu.Mark(w.stream.Handle(), cudactx.WorkKey(key))
 	if err != nil {
 		return err
 	}
