@@ -3,6 +3,7 @@ package cudactx
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/cudactx/cudactx/flags"
 	"github.com/cudactx/cudactx/internal/primary"
@@ -55,13 +56,13 @@ func (c *Context) SetMode(mode flags.Mode) error {
 		return c.device.wrap(err)
 	}
 	change := modeChange{devices: []*device{c.device}, apply: (*primary.Change).Apply}
-	order, err := m.propose(&change, rule)
+	ctx, cancel := context.WithTimeout(context.Background(), changeTimeout)
+	defer cancel()
+	order, err := m.propose(ctx, &change, rule)
 	if err != nil {
 		return err
 	}
 	change.commitLocked = func() { m.overrides[ordinal].replace(rule, order) }
-	ctx, cancel := context.WithTimeout(context.Background(), changeTimeout)
-	defer cancel()
 	return m.carryOut(ctx, change)
 }
 
@@ -78,7 +79,7 @@ type applyFunc func(*primary.Change, context.Context) error
 // setPolicy makes policy the program's.
 func (m *Manager) setPolicy(ctx context.Context, policy flags.Policy, apply applyFunc) error {
 	change := modeChange{devices: m.devices, apply: apply}
-	order, err := m.propose(&change, policy)
+	order, err := m.propose(ctx, &change, policy)
 	if err != nil {
 		return err
 	}
@@ -87,10 +88,13 @@ func (m *Manager) setPolicy(ctx context.Context, policy flags.Policy, apply appl
 	return m.carryOut(ctx, change)
 }
 
-// propose fills in the change's parts. It holds the mutex, so that all devices see
-// overlapping changes in the same order.
-func (m *Manager) propose(change *modeChange, policy flags.Policy) (primary.Order, error) {
+// propose loads the shim if the change needs it, and fills in the change's parts. For the
+// second it holds the mutex, so that all devices see overlapping changes in the same order.
+func (m *Manager) propose(ctx context.Context, change *modeChange, policy flags.Policy) (primary.Order, error) {
 	wanted, err := m.resolve(policy)
+	if err == nil && slices.ContainsFunc(change.devices, func(d *device) bool { return wanted[d.Ordinal()].Mode == flags.Adaptive }) {
+		m.loadShim(ctx)
+	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if m.closed {

@@ -5,16 +5,27 @@ package cudactx
 import (
 	"github.com/cudactx/cudactx/cuda"
 	"github.com/cudactx/cudactx/flags"
+	"github.com/cudactx/cudactx/internal/shim/control"
 )
 
 // EventFlags returns the flags with which to create events that other code will
 // wait for in the driver. The driver spins on an event made without them, even
 // under [flags.Block]. Under [flags.Keep] they match the mode found at retain.
+// Where the shim does the waiting, a plain event sleeps, and is the faster kind.
 func (c *Context) EventFlags() cuda.EventFlags {
+	if c.sleepsInShim() {
+		return 0
+	}
 	if flags.Bits(0).WithMode(c.activation.Found).WithMode(c.Mode()).Mode() == flags.Block {
 		return cuda.EventBlockingSync
 	}
 	return 0
+}
+
+// sleepsInShim reports whether the driver's waits on this device sleep in the shim's pause.
+func (c *Context) sleepsInShim() bool {
+	mode := c.Mode()
+	return (mode == flags.Adaptive || mode == flags.Block) && control.In(c.device.driver).Pauses()
 }
 
 // SetStreamMode gives one stream a mode of its own, for the waits that other code
@@ -28,7 +39,11 @@ func (c *Context) SetStreamMode(stream cuda.Stream, mode flags.Mode) error {
 		if err := c.activation.Alive(); err != nil || mode == flags.Keep {
 			return c.device.wrap(err)
 		}
-		return c.device.wrap(c.device.driver.StreamSetSyncPolicy(stream, syncPolicyOf(mode)))
+		policy := syncPolicyOf(mode)
+		if mode == flags.Adaptive && c.sleepsInShim() {
+			policy = cuda.SyncYield // under which the driver calls the shim's pause
+		}
+		return c.device.wrap(c.device.driver.StreamSetSyncPolicy(stream, policy))
 	})
 }
 

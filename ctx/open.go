@@ -8,7 +8,7 @@ import (
 	"github.com/cudactx/cudactx/cuda"
 	"github.com/cudactx/cudactx/flags"
 	"github.com/cudactx/cudactx/internal/primary"
-	"github.com/cudactx/cudactx/internal/shim/control"
+	"github.com/cudactx/cudactx/internal/shim"
 )
 
 const (
@@ -38,6 +38,9 @@ func SetSyncMode(mode flags.Mode) error {
 // Open loads and starts the driver, and applies the policy to every GPU. It
 // creates no context. The caller owns the manager, and closes it.
 //
+// If a device is to be [flags.Adaptive], Open also loads the shim, a small C library
+// that makes the driver's own waits sleep in every library of the process; see [ShimStatus].
+//
 // ctx bounds Open even when the driver hangs, and has no effect afterwards. A
 // failed Open has changed no device, and may be tried again. On a machine
 // without a GPU, the error is [cuda.ErrNoDriver] or [cuda.ErrNoDevice].
@@ -61,6 +64,7 @@ func Open(ctx context.Context, options ...Option) (*Manager, error) {
 	if err := m.setPolicy(ctx, m.policy, (*primary.Change).Apply); err != nil {
 		return nil, err
 	}
+	m.startedCUDA = false
 	m.warnOfNearMisses(m.env)
 	return m, nil
 }
@@ -80,6 +84,11 @@ func (m *Manager) configure(options []Option) (err error) {
 	if library := cuda.LibraryFromEnvironment(); library != "" {
 		m.library = library
 	}
+	if shim.Disabled() {
+		m.disabled, m.each.ExtraBits = true, 0
+		m.env, err = m.env.WithDefault(flags.Keep)
+		return err
+	}
 	if m.env, err = flags.Parse(os.Getenv(envSync)); err != nil {
 		return fmt.Errorf("%s: %w", envSync, err)
 	}
@@ -92,6 +101,9 @@ func (m *Manager) start(ctx context.Context) (err error) {
 			return err
 		}
 	}
+	if err := m.findShim(ctx); err != nil {
+		return err
+	}
 	count, err := primary.Start(ctx, m.each.Driver)
 	if err != nil {
 		return err
@@ -99,7 +111,6 @@ func (m *Manager) start(ctx context.Context) (err error) {
 	if count == 0 {
 		return explainOrdinals(cuda.ErrNoDevice)
 	}
-	m.each.Shim = control.In(m.each.Driver)
 	m.overrides = make([]orderedPolicy, count)
 	for ordinal := range count {
 		m.devices = append(m.devices, newDevice(m.each, ordinal, m.observe))

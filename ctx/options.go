@@ -14,9 +14,10 @@ import (
 type Option func(*config) error
 
 type config struct {
-	each        primary.Config // for each device
-	policy      flags.Policy
-	ignoreEnv   bool
+	each      primary.Config // for each device
+	policy    flags.Policy
+	ignoreEnv bool
+	shimUse
 	library     string
 	healthyOnly bool
 	peerAccess  bool
@@ -63,8 +64,14 @@ func WithPolicy(policy flags.Policy) Option {
 }
 
 // WithoutEnvironment ignores CUDACTX_SYNC, which otherwise beats the program on
-// every device that it covers. It also lets [WithLibrary] beat CUDACTX_LIBRARY.
+// every device that it covers, and CUDACTX_DISABLE, which otherwise makes the manager
+// write no flag and load no shim. It also lets [WithLibrary] beat CUDACTX_LIBRARY.
 func WithoutEnvironment() Option { return setting(func(c *config) { c.ignoreEnv = true }) }
+
+// WithoutShim keeps the manager from loading native code. [flags.Adaptive] then gives the
+// driver's own waits the blocking flag, which can cost a program a quarter of its speed.
+// A shim that is in the process anyway, as under "cudactx run", is still told of each mode.
+func WithoutShim() Option { return setting(func(c *config) { c.shimForbidden = true }) }
 
 // WithLibrary loads this driver library and tries no other; see
 // [cuda.LoadLibrary]. CUDACTX_LIBRARY beats it.

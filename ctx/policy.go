@@ -7,6 +7,7 @@ import (
 
 	"github.com/cudactx/cudactx/flags"
 	"github.com/cudactx/cudactx/internal/primary"
+	"github.com/cudactx/cudactx/internal/shim/control"
 )
 
 // orderedPolicy is a part of the program's policy, and the change that it came from.
@@ -43,16 +44,17 @@ func (m *Manager) Policy() flags.Policy {
 // inheritFromRun makes the modes that "cudactx run" chose a part of the environment's
 // policy, below CUDACTX_SYNC. Its default is no policy, and gives way to the program's.
 func (m *Manager) inheritFromRun() (err error) {
-	if _, coversAll := m.env.Default(); coversAll || m.ignoreEnv || m.each.Shim.Choices().ModesAreDefault {
+	joined := control.In(m.each.Driver)
+	fallback, given := joined.GivenMode("", 0)
+	if _, coversAll := m.env.Default(); coversAll || m.ignoreEnv || !given {
 		return nil
 	}
 	var inherited flags.Policy
-	modes := m.each.Shim.Modes()
-	if modes.Fallback != flags.Keep {
-		inherited, err = inherited.WithDefault(modes.Fallback)
+	if fallback != flags.Keep {
+		inherited, err = inherited.WithDefault(fallback)
 	}
 	for _, d := range m.devices {
-		if mode := modes.Of(d.Info().UUID); mode != modes.Fallback && err == nil {
+		if mode, _ := joined.GivenMode(d.Info().UUID, d.Ordinal()); mode != fallback && err == nil {
 			inherited, err = inherited.WithRule(flags.Ordinal(d.Ordinal()), mode)
 		}
 	}

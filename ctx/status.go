@@ -24,6 +24,9 @@ type Status struct {
 	// Drifted is true if Actual is not what Wanted asks for; see [Manager.Reapply].
 	Drifted bool
 
+	// Shim says whether the driver's own waits go through the shim, and if not, why.
+	Shim ShimStatus
+
 	// Active is true if the primary context exists, whoever created it.
 	Active bool
 	// Held is true if this manager has it retained.
@@ -49,12 +52,13 @@ func (m *Manager) Status() ([]Status, error) {
 		return nil, err
 	}
 	all := make([]Status, len(m.devices))
+	shim := m.shimStatus()
 	inParallel(m.devices, func(ordinal int, d *device) error {
 		s := d.Status()
 		all[ordinal] = Status{
 			Ordinal: ordinal, DeviceInfo: d.Info(),
 			Wanted: s.Wanted.Mode, Rule: s.Wanted.Rule, FromEnvironment: s.Wanted.FromEnvironment,
-			Actual: s.Actual, Drifted: s.Drifted,
+			Actual: s.Actual, Drifted: s.Drifted, Shim: shim,
 			Active: s.Active, Held: s.Held, WasReset: s.WasReset, Err: d.wrap(s.Err),
 		}
 		return nil

@@ -41,8 +41,7 @@ func Load() (*Driver, error) { return LoadLibrary("") }
 // LoadLibrary loads one library and tries no other. name is an absolute path, or
 // a bare file name for the system loader. An empty name means [Load].
 //
-// If the shim of "cudactx run" or of package intercept stands in front of that
-// library, the driver's calls go through the shim.
+// Loading a library again gives the same Driver, with its functions looked up afresh.
 func LoadLibrary(name string) (*Driver, error) {
 	if lib := abi.Substitute.Load(); lib != nil {
 		return (*Driver)(lib), nil

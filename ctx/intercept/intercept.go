@@ -1,6 +1,6 @@
-// Package intercept makes the C libraries in a Go program, such as the CUDA runtime
-// and cuBLAS, wait as cudactx does. It is apart from package cudactx because it
-// carries a small C library, the shim, which other programs do not need.
+// Package intercept puts the shim into this process or a child, whatever the modes are. The shim
+// is a small C library that joins the CUDA driver, and makes the waits of C libraries, such as the
+// CUDA runtime and cuBLAS, sleep. A manager loads it by itself when a device is to be adaptive.
 package intercept
 
 import (
@@ -9,20 +9,21 @@ import (
 	"github.com/cudactx/cudactx/internal/shim"
 )
 
-// Install loads the shim in the driver's place, from memory. From then on every
-// context, also one that a library creates for itself, has the mode that the managers
-// give its device, and under block and adaptive the shim does the libraries' waiting.
-// A device that no manager gives a mode is left alone.
+// Install loads the shim from memory. From then on every context, also one that a library
+// creates for itself, has the mode that the managers give its device, and under block and
+// adaptive the shim does the libraries' waiting. A device that no manager gives a mode is left alone.
 //
-// Call it before anything loads the driver, cudactx.Open included. It is too late in a
-// program that is linked against libcuda: start that with "cudactx run", whose policy
-// then beats the program's. Install does not start the driver, cannot be undone, and is
-// harmless when repeated or under "cudactx run".
+// The shim joins the driver that is loaded, or else the one that comes, so Install works at
+// any time, and also where there is no driver or only the simulator. It is best called before a
+// library starts CUDA; see cudactx.ShimStatus. It loads no driver, cannot be undone, and is harmless
+// when repeated or under "cudactx run". With CUDACTX_DISABLE=1 it does nothing.
 //
-// Without a driver the error is cuda.ErrNoDriver. On platforms other than linux/amd64
-// and linux/arm64 it is [errors.ErrUnsupported].
+// On platforms other than linux/amd64 and linux/arm64 the error is [errors.ErrUnsupported].
 func Install() error {
-	if err := shim.Install(); err != nil {
+	if shim.Disabled() {
+		return nil
+	}
+	if err := shim.Load(); err != nil {
 		return fmt.Errorf("cudactx: intercept: %w", err)
 	}
 	return nil

@@ -10,15 +10,12 @@ import (
 	"github.com/cudactx/cudactx/cuda"
 	"github.com/cudactx/cudactx/flags"
 	"github.com/cudactx/cudactx/internal/deadline"
-	"github.com/cudactx/cudactx/internal/shim/control"
 )
 
 // Config is what a manager asks of each of its devices.
 type Config struct {
 	Driver *cuda.Driver
 	Log    *slog.Logger
-	// Shim, which may be nil, is told of each mode, and treats other code's waits by it.
-	Shim *control.Shim
 	// KeepForeign leaves a context alone if other code created it.
 	KeepForeign bool
 	// ExtraBits and Limits are set on each life of the context.

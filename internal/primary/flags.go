@@ -5,23 +5,29 @@ import (
 
 	"github.com/cudactx/cudactx/cuda"
 	"github.com/cudactx/cudactx/flags"
+	"github.com/cudactx/cudactx/internal/shim/control"
 )
 
 // setModeLocked puts a mode in force, with the flag word that goes with it. Every
 // change of a device's mode passes through here. mode is Keep when a rollback
 // returns to flags that no manager chose.
 func (d *Device) setModeLocked(state contextState, mode flags.Mode, word flags.Bits) error {
-	d.config.Shim.SetMode(d.info.UUID, mode) // first, or it would put its old mode into our write
+	d.tellShim(mode) // first, or that would put its old mode into our write
 	// Write also if only the device's report is out of date: libraries such as FFmpeg go by that.
 	if word != state.inForce || (mode != flags.Keep && word != state.reported) {
 		if err := d.writeFlagsLocked(state, mode, word); err != nil {
-			d.config.Shim.SetMode(d.info.UUID, d.shared.mode)
+			d.tellShim(d.shared.mode)
 			return err
 		}
 	}
 	d.shared.writePostponed = d.shared.destroying.Load()
 	d.shared.mode = mode
 	return nil
+}
+
+// tellShim gives the shim the device's mode, by which it treats other code's waits.
+func (d *Device) tellShim(mode flags.Mode) {
+	control.SetMode(d.config.Driver, d.info.UUID, d.Ordinal(), mode)
 }
 
 // addExtraBitsLocked is for a manager that has no mode for the device.

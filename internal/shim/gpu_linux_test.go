@@ -11,16 +11,17 @@ import (
 
 	"github.com/cudactx/cudactx/flags"
 	"github.com/cudactx/cudactx/internal/shim"
-	"github.com/cudactx/cudactx/internal/shim/control"
+	"github.com/cudactx/cudactx/internal/shim/shimtest"
 	. "github.com/cudactx/cudactx/internal/testbed"
 )
 
 // sameUnderTheShim runs a program without the shim and with it, and compares their
 // standard output. It returns the standard error of the second.
 func sameUnderTheShim(t *testing.T, words ...string) string {
-	settings := shim.Settings{DriverPath: GPU(t).Path(), Modes: control.Modes{Fallback: flags.Adaptive}, Report: true}
+	GPU(t)
+	settings := shim.Settings{Modes: &shim.Modes{Fallback: flags.Adaptive}, Report: true}
 	var stdout, stderr [2]strings.Builder
-	for i, environ := range [][]string{os.Environ(), Must(settings.Environ(os.Environ()))(t)} {
+	for i, environ := range [][]string{os.Environ(), append(os.Environ(), shimtest.Variables(t, settings)...)} {
 		cmd := exec.CommandContext(t.Context(), words[0], words[1:]...)
 		cmd.Env, cmd.Stdout, cmd.Stderr = environ, &stdout[i], &stderr[i]
 		cmd.Env = append(cmd.Env, "TORCHINDUCTOR_CACHE_DIR="+t.TempDir(), "TRITON_CACHE_DIR="+t.TempDir())

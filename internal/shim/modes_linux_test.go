@@ -28,7 +28,7 @@ func testModes(t *testing.T, r run) {
 		Equal(t, mode.String(), r.with(mode).output(t, "resolver modes"), want+want)
 	}
 	r.output(t, "resolver changes_of_mode")
-	Check(t, r.settings.Modes.Add(shimtest.UUIDs[1], flags.Yield))
+	r = r.withSecond(flags.Yield)
 	r.output(t, "resolver two_modes")
 	r.output(t, "resolver reused_handles")
 	r.output(t, "resolver many_handles")
@@ -41,9 +41,10 @@ func testModes(t *testing.T, r run) {
 
 // testEnvironment holds the shim's reading of CUDACTX_SYNC to package flags.
 func testEnvironment(t *testing.T, r run) {
-	Equal(t, "without the setting", r.output(t, "resolver modes spin"), "4 shim\n4 shim\n")
-	r.settings.FollowsEnvironment = true
-	Check(t, r.settings.Modes.Add(shimtest.UUIDs[1], flags.Auto))
+	ignoring := r
+	ignoring.settings.IgnoresSync = true
+	Equal(t, "when it is to be ignored", ignoring.output(t, "resolver modes spin"), "4 shim\n4 shim\n")
+	r = r.withSecond(flags.Auto)
 	const own = "4 shim\n0 driver\n"
 	Equal(t, "set after the driver was loaded", r.output(t, "resolver modes spin"), "1 driver\n1 driver\n")
 	for _, text := range []string{
@@ -70,19 +71,19 @@ func testEnvironment(t *testing.T, r run) {
 func testDefault(t *testing.T, r run) {
 	const driverBlocks, shimSleeps = "4\n", "2\n"
 	Equal(t, "with a policy", r.output(t, "resolver asks_for_block"), shimSleeps)
-	r.settings.Choices.ModesAreDefault, r.settings.FollowsEnvironment = true, true
+	r.settings.Modes = nil
 	Equal(t, "without one", r.output(t, "resolver asks_for_block"), driverBlocks)
 	r.each(t, "resolver", "own_block", "block_written_back", "block_after_a_reading", "own_yield", "waits", "primary_flags")
 	r.settings.Report = true
 	WantText(t, r.output(t, "resolver asks_for_block"), "keep (the program chose block)")
 	r.settings.Report, r.environ = false, []string{"CUDACTX_SYNC=adaptive"}
 	Equal(t, "with one in the environment", r.output(t, "resolver asks_for_block"), shimSleeps)
-	r.settings.DriverPath, r.environ = shimtest.BuildDriver(t, "-DNO_YIELD"), nil
+	r.driver, r.environ = shimtest.BuildDriver(t, "-DNO_YIELD"), nil
 	r.each(t, "resolver", "default_without_pause")
 }
 
 func testDisabled(t *testing.T, r run) {
-	r.settings.Report, r.settings.FollowsEnvironment = true, true
+	r.settings.Report = true
 	r.each(t, "resolver", "disabled yes")
 	r.environ = []string{shim.DisableVariable + "=1", "CUDACTX_SYNC=junk"}
 	r.each(t, "resolver", "disabled")

@@ -3,17 +3,19 @@
 package shim_test
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"regexp"
+	"runtime"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/cudactx/cudactx/flags"
 	"github.com/cudactx/cudactx/internal/shim"
-	"github.com/cudactx/cudactx/internal/shim/control"
 	"github.com/cudactx/cudactx/internal/shim/counters"
 	"github.com/cudactx/cudactx/internal/shim/shimtest"
 	. "github.com/cudactx/cudactx/internal/testbed"
@@ -21,20 +23,28 @@ import (
 
 // run is one run of the C program under the shim.
 type run struct {
-	program  string
-	settings shim.Settings
-	input    string
-	environ  []string
+	program, driver string
+	dir             shim.Dir
+	settings        shim.Settings
+	input           string
+	environ         []string
 }
 
 func (r run) with(mode flags.Mode) run {
-	r.settings.Modes = control.Modes{Fallback: mode}
+	r.settings.Modes = &shim.Modes{Fallback: mode}
+	return r
+}
+
+// withSecond gives the driver's second device a mode of its own.
+func (r run) withSecond(mode flags.Mode) run {
+	r.settings.Modes = &shim.Modes{Fallback: r.settings.Modes.Fallback, Rules: []shim.Rule{{UUID: shimtest.UUIDs[1], Mode: mode}}}
 	return r
 }
 
 func (r run) command(t testing.TB, words string) *exec.Cmd {
 	cmd := shimtest.Command(t, append([]string{r.program}, strings.Fields(words)...)...)
-	cmd.Env = Must(r.settings.Environ(append(os.Environ(), r.environ...)))(t)
+	cmd.Env = append(os.Environ(), "LD_PRELOAD="+r.dir.Preload(), shim.SettingsVariable+"="+r.settings.String(), "LD_LIBRARY_PATH="+filepath.Dir(r.driver))
+	cmd.Env = append(cmd.Env, r.environ...)
 	cmd.Stdin = strings.NewReader(r.input)
 	return cmd
 }
@@ -43,7 +53,7 @@ func (r run) output(t testing.TB, words string) string {
 	t.Helper()
 	output, err := r.command(t, words).CombinedOutput()
 	if err != nil {
-		t.Errorf("%s under %s: %v\n%s", words, r.settings.Modes.Fallback, err, output)
+		t.Errorf("%s under %s: %v\n%s", words, r.settings, err, output)
 	}
 	return string(output)
 }
@@ -60,23 +70,22 @@ func (r run) each(t *testing.T, route string, scenarios ...string) {
 
 // TestNative runs the scenarios in testdata, which check themselves.
 func TestNative(t *testing.T) {
-	useTestLibrary(t)
 	driver := shimtest.BuildDriver(t)
 	scenarios := shimtest.Build(t, "scenarios.o", "-r", "-nostdlib", "flag_scenarios.c", "wait_scenarios.c", "schedule_scenarios.c", "counter_scenarios.c",
 		"choice_scenarios.c", "query_scenarios.c", "age_scenarios.c")
-	adaptive := run{program: shimtest.BuildProgram(t, scenarios), settings: shim.Settings{DriverPath: driver}}.with(flags.Adaptive)
+	adaptive := run{program: shimtest.BuildProgram(t, scenarios), driver: driver, dir: testDir(t)}.with(flags.Adaptive)
 
 	t.Run("every route", func(t *testing.T) {
 		linked := adaptive
 		linked.program = shimtest.BuildProgram(t, "-DDIRECT", scenarios, driver)
-		for route, r := range map[string]run{"resolver": adaptive, "dlopen": adaptive, "short-name": adaptive, "direct": linked} {
+		for route, r := range map[string]run{"resolver": adaptive, "dlopen": adaptive, "direct": linked} {
 			r.each(t, route, "waits", "copies", "launches_and_queries", "primary_flags", "own_contexts", "green_context", "unknown_version")
 		}
 	})
 	t.Run("harmless", func(t *testing.T) {
 		for _, mode := range []flags.Mode{flags.Adaptive, flags.Block} {
 			adaptive.with(mode).each(t, "resolver", "waits", "copies", "thread_state", "no_cancellation_point", "fault",
-				"bad_arguments", "nested_calls", "unwinding", "unloading", "hook_of_the_same_name", "exit_during_waits",
+				"bad_arguments", "nested_calls", "unwinding", "hook_of_the_same_name", "exit_during_waits",
 				"kernel_waits_for_a_later_launch", "threads")
 		}
 		for call := range strings.FieldsSeq("cuCtxGetCurrent cuCtxGetDevice cuDeviceGetUuid_v2 cuDevicePrimaryCtxGetState cuDevicePrimaryCtxSetFlags_v2") {
@@ -108,30 +117,26 @@ func TestNative(t *testing.T) {
 	t.Run("queries", func(t *testing.T) {
 		r := adaptive
 		r.each(t, "resolver", "queries_spin")
-		r.settings.Choices.Queries = counters.QueriesSleep
+		r.settings.Queries = counters.QueriesSleep
 		r.each(t, "resolver", "query_loops", "queries_between_work", "queries_of_several", "queries_given_up", "requested_queries")
 	})
 	t.Run("environment", func(t *testing.T) { testEnvironment(t, adaptive) })
 	t.Run("counters", func(t *testing.T) {
-		r := adaptive
-		Check(t, r.settings.Modes.Add(shimtest.UUIDs[1], flags.Spin))
-		r.each(t, "resolver", "counters", "waits_in_the_driver", "long_poll", "cost_of_sleeps", "two_devices_at_once", "requested_modes", "small_file_limit",
+		adaptive.withSecond(flags.Spin).each(t, "resolver", "counters", "waits_in_the_driver", "long_poll", "cost_of_sleeps", "two_devices_at_once", "requested_modes", "small_file_limit",
 			"failing_page 0", "failing_page 1024", "slow_prediction", "slow_after_sleeps", "trials", "closed_descriptors",
-			"ages", "ended_threads", "more_threads_than_slots", "jump_from_another_stack",
+			"ages", "ended_threads", "more_threads_than_slots", "fiber_leaves_a_wait",
 			"left_waits longjmp", "left_waits exception", "left_waits exit", "left_waits cancellation")
 	})
 	t.Run("report", func(t *testing.T) { testReport(t, adaptive) })
 	t.Run("drivers", func(t *testing.T) { testDrivers(t, adaptive) })
 }
 
-// useTestLibrary puts the build that CUDACTX_TEST_SHIM names in the place of the committed one.
-func useTestLibrary(t testing.TB) {
-	t.Setenv("XDG_CACHE_HOME", t.TempDir())
-	if other := os.Getenv("CUDACTX_TEST_SHIM"); other != "" {
-		committed := *shim.Library
-		t.Cleanup(func() { *shim.Library = committed })
-		*shim.Library = Must(os.ReadFile(other))(t)
-	}
+// testDir writes the shim's files. CUDACTX_TEST_SHIM may name another build of the shim than the
+// committed one, and CUDACTX_TEST_SHIM_ARCH another architecture than this one.
+func testDir(t testing.TB) shim.Dir {
+	arch := cmp.Or(os.Getenv("CUDACTX_TEST_SHIM_ARCH"), runtime.GOARCH)
+	library := Must(os.ReadFile(cmp.Or(os.Getenv("CUDACTX_TEST_SHIM"), "lib/shim_"+arch+".so")))(t)
+	return shimtest.WriteFiles(t, shim.FilesFor(arch, library, Must(os.ReadFile("lib/stage_"+arch+".so"))(t)))
 }
 
 // testDrivers tries drivers that are linked or placed in other ways.
@@ -139,7 +144,7 @@ func testDrivers(t *testing.T, r run) {
 	r.environ = []string{"CUDA_VISIBLE_DEVICES=0"}
 	on := func(buildFlags ...string) run {
 		other := r
-		other.settings.DriverPath = shimtest.BuildDriver(t, buildFlags...)
+		other.driver = shimtest.BuildDriver(t, buildFlags...)
 		return other
 	}
 	for _, linked := range []string{"-Wl,-z,lazy,-z,norelro,--hash-style=sysv", "-Wl,-z,now,-z,relro,--hash-style=gnu", "-fno-plt"} {
@@ -151,7 +156,7 @@ func testDrivers(t *testing.T, r run) {
 	}
 
 	unwritable := on("-Wl,-z,now,-z,relro")
-	unwritable.environ = append(unwritable.environ, "MPROTECT_FAILS=1")
+	unwritable.environ = append(unwritable.environ, "MPROTECT_FAILS=1") // for one slot, and not for the symbols
 	for _, other := range []run{on("-DNO_YIELD"), unwritable} {
 		Equal(t, "a driver that cannot be redirected", other.output(t, "resolver modes"), flagOnlyLine)
 		other.settings.Report = true
@@ -159,18 +164,13 @@ func testDrivers(t *testing.T, r run) {
 	}
 
 	forwarding := r
-	forwarding.settings.DriverPath = shimtest.BuildForwarder(t)
+	forwarding.driver = shimtest.BuildForwarder(t)
 	forwarding.settings.Report = true
 	for route, trueFlags := range map[string]string{"resolver": "0\n", "dlopen": "4\n"} {
 		WantText(t, forwarding.output(t, route+" forwarded"), "flag_only: ", "\n"+trueFlags)
 	}
 
-	old := on("-DOLD")
-	old.output(t, "dlopen old_driver")
-	replaced := on()
-	cmd := replaced.command(t, "dlopen replaced_driver")
-	Check(t, os.Rename(old.settings.DriverPath, replaced.settings.DriverPath))
-	Equal(t, "with a driver that was replaced", string(Must(cmd.CombinedOutput())(t)), "")
+	on("-DOLD").output(t, "dlopen old_driver")
 }
 
 func testReport(t *testing.T, r run) {
@@ -191,8 +191,7 @@ func testReport(t *testing.T, r run) {
 	WantText(t, r.output(t, "resolver waits secret"), "command    program\n")
 
 	r.settings.FullCommand = true
-	Check(t, r.settings.Modes.Add(shimtest.UUIDs[1], flags.Spin))
-	WantText(t, r.output(t, "resolver known_times \x1b[2J"), " 2 waits      2.0", " s asleep     0.00",
+	WantText(t, r.withSecond(flags.Spin).output(t, "resolver known_times \x1b[2J"), " 2 waits      2.0", " s asleep     0.00",
 		" resolver known_times ?[2J\n", "mode       0=adaptive,1=spin\n", "time       3.000 s wall, ", "since it first used a GPU\n")
 }
 
@@ -200,8 +199,7 @@ func testReport(t *testing.T, r run) {
 // of each. A query's wrapper counts, and reads the clock. A wait's also keeps the hints, and under
 // spin it times the driver.
 func BenchmarkWrapper(b *testing.B) {
-	useTestLibrary(b)
-	r := run{program: shimtest.BuildProgram(b, "counter_scenarios.c"), settings: shim.Settings{DriverPath: shimtest.BuildDriver(b, "-O2")}}
+	r := run{program: shimtest.BuildProgram(b, "counter_scenarios.c"), driver: shimtest.BuildDriver(b, "-O2"), dir: testDir(b)}
 	for _, call := range []string{"cuStreamQuery", "cuStreamSynchronize"} {
 		for _, mode := range []flags.Mode{flags.Adaptive, flags.Spin} {
 			b.Run(call+"/"+mode.String(), func(b *testing.B) {

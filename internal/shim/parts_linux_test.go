@@ -168,7 +168,7 @@ func (p parts) testCommand(t *testing.T) {
 	}
 }
 
-// TestNativePartsFormNoCycle holds each folder to those that load.c lists above it, and each part
+// TestNativePartsFormNoCycle holds each folder to those that join/join.h lists above it, and each part
 // within a folder to those that do not use it in turn.
 func TestNativePartsFormNoCycle(t *testing.T) {
 	native := os.DirFS("native")
@@ -178,7 +178,7 @@ func TestNativePartsFormNoCycle(t *testing.T) {
 		}
 		return found
 	}
-	folders, uses := matches("load.c", `(?m)^//   (\w+)  `), map[string][]string{}
+	folders, uses := append(matches("join/join.h", `(?m)^//   (\w+)  `), "stage"), map[string][]string{}
 	for _, file := range Must(fs.Glob(native, "*/*.[ch]"))(t) {
 		part := strings.TrimSuffix(file, path.Ext(file))
 		for _, other := range matches(file, `#include "(.*)\.h"`) {

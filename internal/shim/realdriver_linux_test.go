@@ -11,7 +11,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/cudactx/cudactx/internal/shim"
 	"github.com/cudactx/cudactx/internal/shim/shimtest"
 	. "github.com/cudactx/cudactx/internal/testbed"
 )
@@ -22,12 +21,11 @@ func TestRealDrivers(t *testing.T) {
 	if len(drivers) == 0 {
 		t.Skip("needs a list of real driver libraries in CUDACTX_TEST_DRIVERS")
 	}
-	useTestLibrary(t)
 	program := shimtest.Build(t, "real_driver", "real_driver.c", "-ldl")
 	for _, driver := range drivers {
 		slots := importSlots(t, driver, "sched_yield")
 		Equal(t, driver+" imports sched_yield", len(slots) > 0, true)
-		r := run{program: program, settings: shim.Settings{DriverPath: driver}}
+		r := run{program: program, driver: driver, dir: testDir(t)}
 		want := strings.Repeat("sched_yield: shim\n", len(slots)) + strings.Repeat("cuMemFree: driver\n", 4)
 		Equal(t, driver, r.output(t, driver+" "+strings.Join(slots, " ")), want)
 	}

@@ -1,9 +1,9 @@
-// Package shim puts the shim in place: a small C library that stands in for
-// libcuda.so.1, gives every context its device's mode, and sleeps where the driver
-// would spin.
+// Package shim holds the shim: a small C library that joins the CUDA driver which a program has
+// loaded, gives every context its device's mode, and sleeps where the driver would spin. A second,
+// tiny library, the first stage, is preloaded into programs, and loads the shim when a driver starts.
 //
-// The source is in native, and the built libraries in lib. Each use gets a copy,
-// into which the real driver's path and the settings are written.
+// Their source is in native, and the built libraries in lib. They are the same for every user,
+// policy and driver; the [Settings] travel beside them.
 package shim
 
 //go:generate go run ./generate
@@ -11,22 +11,7 @@ package shim
 import (
 	"errors"
 	"fmt"
-
-	"github.com/cudactx/cudactx/internal/shim/control"
 )
 
 // ErrUnsupported is returned where there is no shim.
 var ErrUnsupported = fmt.Errorf("the shim is built for linux/amd64 and linux/arm64 alone, and needs a build that can load the driver: %w", errors.ErrUnsupported)
-
-// Settings is what a copy of the shim does.
-type Settings struct {
-	DriverPath string // absolute
-	Modes      control.Modes
-	Choices    control.Choices
-	Report     bool // print the waits at exit
-	// FullCommand puts the whole command line into that report, and not only the program and its script.
-	FullCommand bool
-	FlagOnly    bool // set the driver's blocking flag, and leave the waits to the driver
-	// FollowsEnvironment lets a bare mode in a program's own CUDACTX_SYNC replace Modes.
-	FollowsEnvironment bool
-}

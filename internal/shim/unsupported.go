@@ -5,17 +5,8 @@ package shim
 // Supported says whether this platform has a shim.
 const Supported = false
 
-// Install returns ErrUnsupported.
-func Install() error { return ErrUnsupported }
+// Files returns none.
+func Files() []File { return nil }
 
-// Environ returns ErrUnsupported.
-func (s *Settings) Environ(Environment) (Environment, error) { return nil, ErrUnsupported }
-
-// PortableEnviron returns ErrUnsupported.
-func (s *Settings) PortableEnviron(Environment) (Environment, error) { return nil, ErrUnsupported }
-
-// EnvironForEveryone returns ErrUnsupported.
-func (s *Settings) EnvironForEveryone(Environment) (Environment, error) { return nil, ErrUnsupported }
-
-// MadeForEveryone returns false.
-func (s *Settings) MadeForEveryone(Copy) bool { return false }
+// Load returns ErrUnsupported.
+func Load() error { return ErrUnsupported }

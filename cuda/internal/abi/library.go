@@ -36,7 +36,7 @@ func (f *Func) Call(args []uintptr) uint32 {
 type Library struct {
 	path   string
 	lookUp func(name string) Func
-	funcs  [symbolCount]Func
+	funcs  atomic.Pointer[[symbolCount]Func]
 }
 
 // Substitute is loaded in place of the machine's driver, when it is set.
@@ -45,28 +45,41 @@ var Substitute atomic.Pointer[Library]
 // Bind looks up every function in [Table].
 func Bind(path string, lookUp func(name string) Func) (*Library, error) {
 	lib := &Library{path: path, lookUp: lookUp}
+	if err := lib.bind(); err != nil {
+		return nil, err
+	}
+	return lib, nil
+}
+
+// BindAgain looks the functions up afresh, since a library that was loaded later may have
+// replaced some. Calls may be under way.
+func (l *Library) BindAgain() { _ = l.bind() } // none can have gone
+
+func (l *Library) bind() error {
+	funcs := new([symbolCount]Func)
 	for symbol, spec := range &Table {
-		f := lib.LookUp(spec.Name)
+		f := l.LookUp(spec.Name)
 		if spec.Fallback != "" {
-			if older := lib.LookUp(spec.Fallback); !f.Present() {
+			if older := l.LookUp(spec.Fallback); !f.Present() {
 				f = older
 			} else if older.Present() {
 				f.Older = &older
 			}
 		}
 		if !f.Present() && !spec.Optional {
-			return nil, fmt.Errorf("it lacks %s, so it is no CUDA driver of version 10.1 or later", spec.Name)
+			return fmt.Errorf("it lacks %s, so it is no CUDA driver of version 10.1 or later", spec.Name)
 		}
-		lib.funcs[symbol] = f
+		funcs[symbol] = f
 	}
-	return lib, nil
+	l.funcs.Store(funcs)
+	return nil
 }
 
 // Path returns the file that the library came from.
 func (l *Library) Path() string { return l.path }
 
 // Func returns a function of [Table].
-func (l *Library) Func(s Symbol) *Func { return &l.funcs[s] }
+func (l *Library) Func(s Symbol) *Func { return &l.funcs.Load()[s] }
 
 // LookUp finds any function by its exact name.
 func (l *Library) LookUp(name string) Func {

@@ -68,6 +68,7 @@ func find(root, name string) (*abi.Library, []Attempt) {
 	}
 	if known := loaded.byHandle[h]; known != nil {
 		h.close()
+		known.BindAgain()
 		return known, nil
 	}
 	// search bound the library's own functions. Calls go through a preloaded layer's instead.

@@ -25,9 +25,7 @@ const (
 
 func open(name string) (handle, error) {
 	mode, planted := openMode, ""
-	if filepath.IsAbs(name) {
-		loadShimFor(name)
-	} else {
+	if !filepath.IsAbs(name) {
 		planted = inWorkingDirectory(name)
 	}
 	if planted != "" {
@@ -39,7 +37,7 @@ func open(name string) (handle, error) {
 	h, err := purego.Dlopen(name, mode)
 	switch {
 	case err == nil:
-		return handle(h).throughShim(), nil
+		return handle(h), nil
 	case planted != "":
 		return 0, fmt.Errorf("a relative entry in LD_LIBRARY_PATH would load %s from the working directory", planted)
 	default:

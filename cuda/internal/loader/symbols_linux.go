@@ -48,8 +48,8 @@ var systemDlsym = sync.OnceValue(func() uintptr {
 	return address
 })
 
-// driverAddress returns an address in the driver's own code, or 0. It is the same for a
-// driver and for a shim in front of it, since the shim does not wrap this function.
+// driverAddress returns an address in the driver's own code, or 0. Libraries that replace
+// some of the driver's functions leave this one alone.
 func (h handle) driverAddress() uintptr {
 	return h.lookUpOwn(abi.Table[abi.DriverGetVersion].Name).Address
 }

@@ -1,132 +1,192 @@
-// Package control talks to the shim, if this process has loaded one. It is apart
-// from package shim so that managers can use it without carrying the libraries.
+// Package control talks to the shim, if this process has loaded one. That may be of
+// another release, so only the functions in native/join/join.h and their like are used.
 package control
 
 import (
-	"encoding/hex"
-	"fmt"
-	"math"
-	"strings"
+	"path/filepath"
+	"slices"
+	"sync"
+	"sync/atomic"
 	"unsafe"
 
 	"github.com/cudactx/cudactx/cuda"
 	"github.com/cudactx/cudactx/flags"
-	"github.com/cudactx/cudactx/internal/shim/counters"
 )
 
-// uuid is a device's, as the driver gives it.
-type uuid [16]byte
+// Soname is the name by which a loaded shim is found.
+const Soname = "libcudactx-shim.so"
 
-// parseUUID reads the form in [flags.Device].
-func parseUUID(text string) (id uuid, ok bool) {
-	_, digits, _ := strings.Cut(text, "-")
-	raw, err := hex.DecodeString(strings.ReplaceAll(digits, "-", ""))
-	if err != nil || len(raw) != len(id) {
-		return id, false
-	}
-	return uuid(raw), true
-}
+// driverName is that of the library which the shim joins.
+const driverName = "libcuda.so.1"
 
-// Modes is a policy whose selectors have been resolved. It has the layout of
-// struct modes in native/settings/settings.h.
-type Modes struct {
-	// Fallback is for the devices that are not listed.
-	Fallback flags.Mode
-	count    uint8
-	listed   [math.MaxUint8]struct {
-		id   uuid
-		mode flags.Mode
-	}
-}
+// joinState is enum join_state in native/join/join.h.
+type joinState int32
 
-// Add lists a device, unless it has the fallback's mode.
-func (m *Modes) Add(deviceUUID string, mode flags.Mode) error {
-	id, ok := parseUUID(deviceUUID)
-	switch {
-	case mode == m.Fallback:
-		return nil
-	case !ok:
-		return fmt.Errorf("%q is not a device's UUID", deviceUUID)
-	case int(m.count) == len(m.listed):
-		return fmt.Errorf("more than %d devices have a mode of their own", len(m.listed))
-	}
-	m.listed[m.count].id, m.listed[m.count].mode = id, mode
-	m.count++
-	return nil
-}
-
-// Of returns the mode of the device with the given UUID.
-func (m *Modes) Of(deviceUUID string) flags.Mode {
-	id, _ := parseUUID(deviceUUID)
-	for _, device := range m.listed[:m.count] {
-		if device.id == id {
-			return device.mode
-		}
-	}
-	return m.Fallback
-}
-
-// Choices is what a shim was asked for, beyond its modes. It has the layout of struct choices in
-// native/settings/settings.h. Programs of this release will meet later shims, so the layout is for good.
-type Choices struct {
-	// ModesAreDefault says that nobody gave a policy. A program that asks for block then keeps the
-	// driver's own sleep, and a manager's policy beats the modes.
-	ModesAreDefault bool
-	Queries         counters.Queries
-}
+const (
+	joinedInTime joinState = 1
+	joinedLate   joinState = 2
+)
 
 // modeDefault is MODE_DEFAULT in native/settings/mode.h.
 const modeDefault = flags.Adaptive + 1
 
-// Shim is a loaded shim. A nil one stands for none: it has no modes, and takes none.
+// Shim is the loaded shim. A nil one stands for none: it has no modes, and takes none.
 type Shim struct {
-	getModes, setMode *cuda.Func
-	getChoices        *cuda.Func // nil in a shim of an earlier release
+	library                                     library
+	join, joinState, pauses, givenMode, setMode function
+	driver                                      atomic.Pointer[cuda.Driver] // that it has joined, once a manager uses that
+	late                                        atomic.Bool
 }
 
-// In returns the shim that a driver was loaded through, or nil.
-func In(driver *cuda.Driver) *Shim {
-	getModes, err := driver.Func("cudactx_get_modes")
-	if err != nil {
+// loaded is the process's shim, once it has been found.
+var loaded atomic.Pointer[Shim]
+
+// process is what a shim that comes later must be told. mu guards it. That is held while the
+// shim joins, so that no manager changes a mode between the telling and the joining.
+var process struct {
+	mu       sync.Mutex
+	wantJoin bool                                 // Join has been called
+	modes    map[*cuda.Driver]map[UUID]flags.Mode // what managers have set, for each real driver that they use
+}
+
+// find returns the shim that is in this process, or nil.
+func find() *Shim {
+	if s := loaded.Load(); s != nil {
+		return s
+	}
+	lib, ok := loadedLibrary()
+	if !ok {
 		return nil
 	}
-	setMode, err := driver.Func("cudactx_set_mode")
-	if err != nil {
-		return nil
+	s := &Shim{
+		library: lib, join: lib.function("cudactx_join"), joinState: lib.function("cudactx_join_state"),
+		pauses: lib.function("cudactx_pauses"), givenMode: lib.function("cudactx_given_mode"), setMode: lib.function("cudactx_set_mode"),
 	}
-	getChoices, _ := driver.Func("cudactx_get_choices")
-	return &Shim{getModes, setMode, getChoices}
+	if !slices.Contains([]function{s.join, s.joinState, s.pauses, s.givenMode, s.setMode}, 0) {
+		loaded.CompareAndSwap(nil, s)
+	}
+	return loaded.Load()
 }
 
-// Modes returns those that the shim started with.
-func (s *Shim) Modes() *Modes {
-	modes := new(Modes)
-	if s != nil {
-		_ = s.getModes.Call(uintptr(unsafe.Pointer(modes))) // it cannot fail
-	}
-	return modes
-}
+// IsLoaded reports whether a shim has been found in this process, whether or not that has joined a driver.
+func IsLoaded() bool { return loaded.Load() != nil }
 
-// Choices returns those that the shim started with.
-func (s *Shim) Choices() Choices {
-	choices := new(Choices)
-	if s != nil && s.getChoices != nil {
-		_ = s.getChoices.Call(uintptr(unsafe.Pointer(choices))) // it cannot fail
-	}
-	return *choices
-}
+// IsSimulated reports whether a driver is the simulator, which no shim can join.
+func IsSimulated(driver *cuda.Driver) bool { return !filepath.IsAbs(driver.Path()) }
 
-// SetMode changes a device's mode, with Keep back to the one it started with. Call it
-// before writing the device's flags, or the shim puts the old mode's in their place.
-func (s *Shim) SetMode(deviceUUID string, mode flags.Mode) {
-	id, ok := parseUUID(deviceUUID)
-	if s == nil || !ok {
+// Use notes that a manager uses a driver, and looks for a shim that has joined it. It loads none.
+func Use(driver *cuda.Driver) {
+	if IsSimulated(driver) {
 		return
 	}
-	if mode == flags.Keep && s.Choices().ModesAreDefault {
-		mode = modeDefault
-	} else if mode == flags.Keep {
-		mode = s.Modes().Of(deviceUUID)
+	process.mu.Lock()
+	defer process.mu.Unlock()
+	if process.modes == nil {
+		process.modes = map[*cuda.Driver]map[UUID]flags.Mode{}
 	}
-	_ = s.setMode.Call(uintptr(unsafe.Pointer(&id)), uintptr(mode)) // it cannot fail
+	if process.modes[driver] == nil {
+		process.modes[driver] = map[UUID]flags.Mode{}
+	}
+	if s := find(); s != nil {
+		s.attachLocked()
+	}
+}
+
+// Join has the loaded shim join the driver, now or when one comes, whatever CUDACTX_DISABLE says.
+// It returns false if no shim is loaded.
+func Join() bool {
+	process.mu.Lock()
+	defer process.mu.Unlock()
+	s := find()
+	if s != nil {
+		process.wantJoin = true
+		s.attachLocked()
+	}
+	return s != nil
+}
+
+// attachLocked finds out which driver the shim serves, after joining it if that was asked for.
+func (s *Shim) attachLocked() {
+	if s.driver.Load() != nil {
+		return
+	}
+	if process.wantJoin {
+		s.tellModesLocked()
+		s.join.call()
+	}
+	state := joinState(s.joinState.call())
+	if len(process.modes) == 0 || (state != joinedInTime && state != joinedLate) {
+		return
+	}
+	// Loading the driver again sends its calls through the wrappers.
+	if driver, err := cuda.LoadLibrary(driverName); err == nil {
+		s.late.Store(state == joinedLate)
+		s.driver.Store(driver)
+	}
+}
+
+// tellModesLocked gives the shim the modes that managers set before it came.
+func (s *Shim) tellModesLocked() {
+	for _, modes := range process.modes {
+		for id, mode := range modes {
+			s.setMode.call(uintptr(unsafe.Pointer(&id)), uintptr(mode))
+		}
+	}
+}
+
+// In returns the shim that a driver's calls go through, or nil. [Use] must have come first. It makes no call.
+func In(driver *cuda.Driver) *Shim {
+	if s := loaded.Load(); s != nil && s.driver.Load() == driver {
+		return s
+	}
+	return nil
+}
+
+// Pauses reports whether the driver's waits reach the shim's pause. If not, the shim only sets flags.
+func (s *Shim) Pauses() bool { return s != nil && s.pauses.call() != 0 }
+
+// Late reports whether the shim joined after CUDA had been started, so that a library may go round its wrappers.
+func (s *Shim) Late() bool { return s != nil && s.late.Load() }
+
+// MarkInTime is for a caller that has started CUDA itself just before the shim joined, and has run no library since.
+func (s *Shim) MarkInTime() {
+	if s != nil {
+		s.late.Store(false)
+	}
+}
+
+// GivenMode returns the mode that the shim's settings give a device, or with no UUID the one for devices
+// that they do not name. It returns false if they hold no policy.
+func (s *Shim) GivenMode(deviceUUID string, ordinal int) (flags.Mode, bool) {
+	if s == nil {
+		return flags.Keep, false
+	}
+	var id *UUID
+	if parsed, ok := ParseUUID(deviceUUID); ok {
+		id = &parsed
+	}
+	mode := flags.Mode(s.givenMode.call(uintptr(unsafe.Pointer(id)), uintptr(ordinal)))
+	return mode, mode != modeDefault
+}
+
+// SetMode tells the shim of a device's new mode, now or when one comes. Keep returns to the mode that its
+// settings give. Call it before writing the device's flags, or the shim puts the old mode's in their place.
+func SetMode(driver *cuda.Driver, deviceUUID string, ordinal int, mode flags.Mode) {
+	id, ok := ParseUUID(deviceUUID)
+	if !ok || IsSimulated(driver) {
+		return
+	}
+	process.mu.Lock()
+	defer process.mu.Unlock()
+	if modes := process.modes[driver]; modes != nil && mode != flags.Keep {
+		modes[id] = mode
+	} else {
+		delete(modes, id)
+	}
+	if s := In(driver); s != nil {
+		if mode == flags.Keep {
+			mode, _ = s.GivenMode(deviceUUID, ordinal)
+		}
+		s.setMode.call(uintptr(unsafe.Pointer(&id)), uintptr(mode))
+	}
 }

@@ -7,7 +7,7 @@ import (
 )
 
 // Queries says whether a thread that does nothing but query sleeps between its queries.
-// It has the values of enum queries in native/counters/page.h.
+// It has the values of enum queries in native/settings/mode.h.
 type Queries uint8
 
 // The choices. The zero value asks for nothing.

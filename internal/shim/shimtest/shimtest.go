@@ -69,6 +69,26 @@ func BuildProgram(t testing.TB, args ...string) string {
 	return Build(t, "program", slices.Concat([]string{"-rdynamic", "program.c", "route.c", "fake_libc.c"}, args, []string{"-ldl"})...)
 }
 
+// WriteFiles writes the shim's files into a new directory.
+func WriteFiles(t testing.TB, files []shim.File) shim.Dir {
+	t.Helper()
+	dir := Must(os.MkdirTemp("", "shim"))(t) // a test's own directory is named after it, and may have a colon
+	t.Cleanup(func() { Check(t, os.RemoveAll(dir)) })
+	Check(t, os.Chmod(dir, 0o755))
+	for _, file := range files {
+		path := filepath.Join(dir, file.Name)
+		Check(t, os.MkdirAll(filepath.Dir(path), 0o755))
+		Check(t, os.WriteFile(path, file.Content, 0o644))
+	}
+	return shim.Dir(dir)
+}
+
+// Variables returns those that preload the shim with the given settings.
+func Variables(t testing.TB, settings shim.Settings) []string {
+	t.Helper()
+	return []string{"LD_PRELOAD=" + WriteFiles(t, shim.Files()).Preload(), shim.SettingsVariable + "=" + settings.String()}
+}
+
 // Command returns one that runs what Build has built.
 func Command(t testing.TB, words ...string) *exec.Cmd {
 	words = append(strings.Fields(os.Getenv("CUDACTX_TEST_SHIM_EXEC")), words...)

@@ -1,8 +1,8 @@
 // Scenarios of how long the page shows a thread as waiting. Device 0 sleeps, and device 1 spins.
 #include <pthread.h>
 #include <setjmp.h>
-#include <signal.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <ucontext.h>
 #include <unwind.h>
 
@@ -121,9 +121,10 @@ static void *wait_and_leave(void *device) {
 	page = map_page();
 	volatile bool started = false;
 	if (!setjmp(outside) && getcontext(&handler) == 0 && !started) started = true, wait_until_left();
+	if (!setjmp(outside)) overwrite_stack();
+	if (device) launch(NULL, 0, PLAIN); // the driver did the waiting there, so only the thread's next call shows its end
 	clock_state.now += 2000 * MS;
 	WANT(age() == 0);
-	if (!setjmp(outside)) overwrite_stack();
 
 	// A later wait, in a call that no wrapper announces, is no part of the one that was left.
 	seen->pass_time = pass_time_slowly;
@@ -146,25 +147,28 @@ SCENARIO(left_waits) {
 	WANT(llabs(page->slots[1].in_driver - 50 * MS) < MS);
 }
 
-static void jump_on_signal(int number) { jump(); }
+static ucontext_t scheduler, fiber;
 
-static void raise_signal(void) { raise(SIGUSR1); }
+static void leave_fiber(void) { setcontext(&scheduler); }
 
-// glibc drops its list unread when a handler jumps from a stack that lies above the wait. Later waits and jumps still work.
-SCENARIO(jump_from_another_stack) {
-	char stack[1 << 16];
+static void *wait_in_a_fiber(void *unused) {
+	enum { STACK_SIZE = 1 << 18 };
+	void *stack = mmap(NULL, STACK_SIZE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 	start(1);
 	page = map_page();
-	WANT(sigaltstack(&(stack_t){.ss_sp = stack, .ss_size = sizeof stack}, NULL) == 0);
-	WANT(sigaction(SIGUSR1, &(struct sigaction){.sa_handler = jump_on_signal, .sa_flags = SA_ONSTACK}, NULL) == 0);
-	leave = raise_signal;
+	WANT(getcontext(&fiber) == 0);
+	fiber.uc_stack = (stack_t){.ss_sp = stack, .ss_size = STACK_SIZE};
+	makecontext(&fiber, wait_until_left, 0);
+	WANT(swapcontext(&scheduler, &fiber) == 0 && munmap(stack, STACK_SIZE) == 0);
+	pthread_exit(NULL);
+}
+
+// A fiber leaves a wait that the driver does, and its stack is gone by the time that its thread exits.
+SCENARIO(fiber_leaves_a_wait) {
+	pthread_t thread;
+	leave = leave_fiber;
 	seen->pass_time = leave_midway;
-	if (!setjmp(outside)) wait_until_left();
-	if (!setjmp(outside)) overwrite_stack();
-	leave = jump;
-	if (!setjmp(outside)) wait_until_left();
-	if (!setjmp(outside)) overwrite_stack();
-	WANT(age() == 0 && sigaltstack(&(stack_t){.ss_flags = SS_DISABLE}, NULL) == 0);
+	WANT(pthread_create(&thread, NULL, wait_in_a_fiber, NULL) == 0 && pthread_join(thread, NULL) == 0 && age() == 0);
 }
 
 static void *query_once(void *unused) {

@@ -52,6 +52,6 @@ long syscall(long number, ...) {
 int sched_yield(void) { return real_yields++, 0; }
 
 int mprotect(void *address, size_t length, int protection) {
-	if (getenv("MPROTECT_FAILS")) return errno = EACCES, -1;
+	if (getenv("MPROTECT_FAILS") && length == 1) return errno = EACCES, -1;
 	return ((__typeof__(mprotect) *)dlsym(RTLD_NEXT, "mprotect"))(address, length, protection);
 }

@@ -364,7 +364,7 @@ SCENARIO(disabled) {
 	WANT(arguments[0] || cu.cuStreamSynchronize == from_driver("cuStreamSynchronize"));
 }
 
-// The library that the shim stands in for only forwards to the driver.
+// The library that the shim has joined only forwards to the driver.
 SCENARIO(forwarded) {
 	start(0);
 	WANT(map_page()->forwards && !map_page()->redirected);
@@ -377,12 +377,6 @@ SCENARIO(old_driver) {
 	WANT(!dlsym(library, "cuCtxSynchronize_v2") && dlerror());
 	start(0);
 	WANT(shim_sleeps() && context_flags() == 4);
-}
-
-// The copy of the shim was made for a newer driver than the one that is there now.
-SCENARIO(replaced_driver) {
-	start(0);
-	WANT(cu.cuCtxSynchronize_v2(NULL) == CUDA_ERROR_NOT_SUPPORTED && cu.cuCtxSetFlags(0) == CUDA_ERROR_NOT_SUPPORTED && shim_sleeps());
 }
 
 SCENARIO(unknown_version) {

@@ -22,3 +22,39 @@ int wait_once(CUdevice device) {
 	cuCtxPopCurrent_v2(&contexts[device]);
 	return (flags & CU_CTX_SCHED_MASK) + 100 * (clock_state.sleeps > sleeps);
 }
+
+// The rest imitates the CUDA runtime, which uses the primary context through addresses that it takes once.
+static struct calls taken;
+
+// start_runtime starts CUDA, and takes the addresses.
+void start_runtime(void) {
+	CUdriverProcAddressQueryResult status;
+#define TAKE(name, parameters) cuGetProcAddress_v2(#name, (void **)&taken.name, 13000, 0, &status);
+	ALL_CALLS(TAKE)
+	OTHER_CALLS(TAKE)
+	taken.cuInit(0);
+}
+
+// percent_asleep waits for a kernel of the given length, and returns the share of that time for which it slept.
+// It returns -1 if the wait really yielded, which costs speed on a shared core.
+int percent_asleep(CUdevice device, int microseconds) {
+	CUcontext context;
+	taken.cuDevicePrimaryCtxRetain(&context, device);
+	taken.cuCtxPushCurrent_v2(context);
+	mock.pass_time = pass_time;
+	int64_t began = clock_state.now, asleep = clock_state.asleep, length = microseconds * US;
+	int yields = real_yields;
+	taken.cuLaunchKernel((CUfunction)PLAIN, length, 1, 1, 2, 3, 4, 5, NULL, NULL, NULL);
+	taken.cuCtxSynchronize();
+	taken.cuCtxPopCurrent_v2(&context);
+	WANT(clock_state.now - began < length + length / 50);
+	return real_yields > yields ? -1 : 100 * (clock_state.asleep - asleep) / length;
+}
+
+// primary_flags returns those that the driver really has for a primary context.
+int primary_flags(CUdevice device) {
+	unsigned flags;
+	int active;
+	((__typeof__(taken.cuDevicePrimaryCtxGetState))mock.own_function("cuDevicePrimaryCtxGetState"))(device, &flags, &active);
+	return flags;
+}

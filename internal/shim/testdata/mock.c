@@ -42,7 +42,18 @@ struct CUevent_st {
 	int64_t ends_at;
 };
 
-struct mock mock = {.queue_depth = 1020};
+#ifdef OLD
+static void *own_function(const char *name) { return NULL; }
+#else
+static void *own_function(const char *name) {
+#define MATCH(call, parameters) if (strcmp(name, #call) == 0) return (void *)call;
+	ALL_CALLS(MATCH)
+	OTHER_CALLS(MATCH)
+	return NULL;
+}
+#endif
+
+struct mock mock = {.queue_depth = 1020, .own_function = own_function};
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct CUctx_st primary[DEVICES];
@@ -359,12 +370,9 @@ CUresult cuStreamSynchronize_v9(CUstream stream, int more) { return more; }
 
 // Unlike the real resolver, this one takes exact names.
 CUresult cuGetProcAddress(const char *name, void **function, int version, uint64_t flags) {
-#define RESOLVE(call, parameters) if (strcmp(name, #call) == 0) return *function = (void *)call, 0;
 	NEED(function);
 	if (version == UNKNOWN_VERSION) return *function = (void *)cuStreamSynchronize_v9, 0;
-	ALL_CALLS(RESOLVE)
-	OTHER_CALLS(RESOLVE)
-	return *function = NULL, 500;
+	return (*function = own_function(name)) ? 0 : 500;
 }
 
 CUresult cuGetProcAddress_v2(const char *name, void **function, int version, uint64_t flags, CUdriverProcAddressQueryResult *status) {

@@ -56,4 +56,6 @@ struct mock {
 	void (*pass_time)(int64_t length);
 	// callback runs as each action begins, on the calling thread, as a profiler's does.
 	void (*callback)(const char *name);
+	// own_function returns the driver's own address for a call that the shim knows, or null.
+	void *(*own_function)(const char *name);
 };

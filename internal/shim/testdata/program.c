@@ -49,9 +49,8 @@ unsigned context_flags(void) {
 }
 
 void *from_driver(const char *name) {
-	Dl_info driver;
-	WANT(dladdr(seen, &driver));
-	return dlsym(dlopen(driver.dli_fname, RTLD_NOW | RTLD_NOLOAD), name);
+	void *own = seen->own_function(name);
+	return own ? own : dlsym(library, name);
 }
 
 unsigned true_flags(void) { return ((__typeof__(true_flags) *)from_driver("true_flags"))(); }
@@ -59,7 +58,7 @@ unsigned true_flags(void) { return ((__typeof__(true_flags) *)from_driver("true_
 void set_mode(CUdevice device, int mode) {
 	CUuuid uuid;
 	OK(cu.cuDeviceGetUuid(&uuid, device));
-	OK(((CUresult(*)(const CUuuid *, int))dlsym(library, "cudactx_set_mode"))(&uuid, mode));
+	OK(((CUresult(*)(const CUuuid *, int))dlsym(dlopen("libcudactx-shim.so", RTLD_NOW | RTLD_NOLOAD), "cudactx_set_mode"))(&uuid, mode));
 }
 
 int page_descriptor(void) {

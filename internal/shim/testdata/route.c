@@ -26,7 +26,7 @@ static void *find(const char *route, const char *name) {
 #endif
 
 void reach_driver(const char *route) {
-	library = dlopen(strcmp(route, "short-name") == 0 ? "libcuda.so" : "libcuda.so.1", RTLD_NOW);
+	library = dlopen("libcuda.so.1", RTLD_NOW);
 	if (!library) puts(dlerror());
 	WANT(library);
 	ALL_CALLS(FIND)

@@ -221,16 +221,6 @@ SCENARIO(unwinding) {
 	WANT(!"main was found");
 }
 
-// The driver stays loaded for someone else, and goes on calling the pause.
-SCENARIO(unloading) {
-	__typeof__(cu.cuMemFree_v2) free_memory = from_driver("cuMemFree_v2");
-	set_up();
-	launch(stream, MS, PLAIN);
-	WANT(dlclose(library) == 0);
-	OK(free_memory(0));
-	WANT(clock_state.sleeps > 0);
-}
-
 CUresult cuEventRecordWithFlags_ptsz(CUevent event, CUstream stream, unsigned flags) { abort(); }
 
 // A sharing layer defines calls under the driver's names, like the one above, and gets the real ones from

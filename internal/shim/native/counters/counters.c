@@ -74,7 +74,7 @@ static struct page *map_new_page(int file) {
 // mark_as_pageless lets "cudactx ps" tell this process from one that has not used CUDA. The mark is
 // a mapping of the driver's file with permissions that nothing else has, and a child does not get it.
 static void mark_as_pageless(void) {
-	int file = open(settings.driver_path, O_RDONLY | O_CLOEXEC);
+	int file = open(real.path, O_RDONLY | O_CLOEXEC);
 	if (file < 0) return;
 	void *mark = mmap(NULL, 1, PROT_NONE, MAP_SHARED, file, 0);
 	if (mark != MAP_FAILED) madvise(mark, 1, MADV_DONTFORK);
@@ -92,7 +92,7 @@ static void share(void) {
 		return;
 	}
 	inode = inode_of(descriptor);
-	shared->own_queries = settings.choices.queries;
+	shared->own_queries = settings.queries;
 	page = shared;
 }
 

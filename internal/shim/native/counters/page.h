@@ -11,6 +11,8 @@
 #include <stdatomic.h>
 #include <stdint.h>
 
+#include "../settings/mode.h" // by this path, so that test programs need no -I
+
 #define PAGE_NAME "cudactx-counters"
 #define PAGE_MAGIC "cudactx/counter"
 enum { PAGE_VERSION = 1, MAX_DEVICES = 256, PAGE_SLOTS = 256, CACHE_LINE = 64 };
@@ -24,9 +26,6 @@ enum wait_kind {
 	WAIT_OTHER, // in a call that the shim does not wrap, such as a free or a module load
 	WAIT_KINDS
 };
-
-// enum queries says whether a loop of queries sleeps. Any other value asks for nothing.
-enum queries { QUERIES_SPIN = 1, QUERIES_SLEEP };
 
 // enum trial is what "cudactx bench --pid" asks for during one of its periods.
 enum trial { NO_TRIAL, TRIAL_SPIN, TRIAL_QUERIES_SLEEP };

@@ -21,6 +21,6 @@ enum mode requested_mode(enum mode own) {
 
 bool queries_may_sleep(void) {
 	enum queries requested = LOAD(counters_page()->requested_queries);
-	if (requested != QUERIES_SPIN && requested != QUERIES_SLEEP) requested = settings.choices.queries;
+	if (requested != QUERIES_SPIN && requested != QUERIES_SLEEP) requested = settings.queries;
 	return requested == QUERIES_SLEEP || current_trial() == TRIAL_QUERIES_SLEEP;
 }

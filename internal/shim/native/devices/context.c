@@ -1,6 +1,7 @@
 #include "devices/context.h"
 
 #include "base/table.h"
+#include "counters/page.h"
 #include "counters/requests.h"
 
 enum { MAX_CONTEXTS = 1024 };
@@ -26,6 +27,15 @@ struct context *context_find(CUcontext handle) {
 }
 
 struct context *context_latest(void) { return latest; }
+
+struct context *context_for_unseen_waits(void) {
+	static struct context by_ordinal[MAX_DEVICES]; // each is FOREIGN
+	struct device *device = real.may_be_bypassed ? device_for_unseen_waits() : NULL;
+	if (!device) return NULL;
+	struct context *context = &by_ordinal[device->ordinal];
+	context->device = device;
+	return context;
+}
 
 struct choice *context_choice(struct context *context) { return context->type == OWN ? &context->choice : &context->device->primary_choice; }
 

@@ -33,6 +33,10 @@ struct context *context_find(CUcontext handle);
 // event of unknown origin on a thread that has no context.
 struct context *context_latest(void);
 
+// context_for_unseen_waits returns a stand-in for the context of a library that took the driver's addresses
+// before the shim came, and so passes through no wrapper. It returns null if there can be no such library, or its waits must not sleep.
+struct context *context_for_unseen_waits(void);
+
 struct choice *context_choice(struct context *context);
 
 // These two are the device's, after what "cudactx set" or a trial has asked for, so they may also

@@ -8,19 +8,21 @@
 // devices is in the order in which they were first named. Nothing leaves it, so it needs no lock.
 // A manager names a device by its UUID, and the program by its ordinal.
 static _Atomic(struct device *) devices[MAX_DEVICES], by_ordinal[MAX_DEVICES];
+static _Atomic bool driver_checked;
 
 // add_device fills an empty entry, unless another thread is quicker.
-static void add_device(_Atomic(struct device *) *entry, const CUuuid *uuid) {
+static void add_device(_Atomic(struct device *) *entry, const CUuuid *uuid, enum mode mode) {
 	struct device *device = malloc(sizeof *device), *none = NULL;
 	if (!device) return;
-	*device = (struct device){.uuid = *uuid, .ordinal = -1, .mode = settings_mode(uuid), .flags_lock = PTHREAD_RWLOCK_INITIALIZER};
+	*device = (struct device){.uuid = *uuid, .ordinal = -1, .mode = mode, .flags_lock = PTHREAD_RWLOCK_INITIALIZER};
 	bool added = atomic_compare_exchange_strong(entry, &none, device);
 	if (!added) free(device);
 }
 
-static struct device *device_with(const CUuuid *uuid) {
+// device_with adds the device, with the given mode, if it is new.
+static struct device *device_with(const CUuuid *uuid, enum mode mode) {
 	for (int i = 0; i < MAX_DEVICES; i++) {
-		if (!devices[i]) add_device(&devices[i], uuid);
+		if (!devices[i]) add_device(&devices[i], uuid, mode);
 		struct device *device = devices[i];
 		if (!device || memcmp(&device->uuid, uuid, sizeof *uuid) == 0) return device;
 	}
@@ -29,13 +31,17 @@ static struct device *device_with(const CUuuid *uuid) {
 
 // Threads may check at the same time. Each then writes the same.
 void devices_check_driver(void) {
-	static _Atomic bool checked;
-	if (!checked && driver_only_forwards()) {
+	if (!driver_checked && driver_only_forwards()) {
 		real.redirected = false;
 		counters_share();
 		counters_page()->forwards = true;
 	}
-	checked = true;
+	driver_checked = true;
+}
+
+void devices_forget_driver(void) {
+	for (int i = 0; i < MAX_DEVICES; i++) by_ordinal[i] = NULL;
+	driver_checked = false;
 }
 
 struct device *device_of(CUdevice ordinal) {
@@ -47,7 +53,7 @@ struct device *device_of(CUdevice ordinal) {
 	CUuuid uuid;
 	CUresult result = real.cuDeviceGetUuid_v2(&uuid, ordinal); // which tells MIG instances apart
 	if (result == CUDA_ERROR_NOT_SUPPORTED) result = real.cuDeviceGetUuid(&uuid, ordinal);
-	struct device *device = result == CUDA_SUCCESS ? device_with(&uuid) : NULL;
+	struct device *device = result == CUDA_SUCCESS ? device_with(&uuid, cudactx_given_mode(&uuid, ordinal)) : NULL;
 	if (device) device->ordinal = ordinal;
 	by_ordinal[ordinal] = device;
 	return device;
@@ -68,6 +74,16 @@ static enum mode named_mode(enum mode mode, scheduling chosen) {
 enum mode device_pause_mode(const struct device *device, scheduling chosen) {
 	enum mode mode = device && real.redirected ? named_mode(mode_in_force(device), chosen) : MODE_KEEP;
 	return mode_sleeps(mode) ? mode : MODE_KEEP;
+}
+
+struct device *device_for_unseen_waits(void) {
+	struct device *chosen = NULL;
+	for (int i = 0; i < MAX_DEVICES && devices[i]; i++) {
+		struct device *device = devices[i];
+		if (mode_in_force(device) == MODE_YIELD) return NULL;
+		if (!chosen && device->ordinal >= 0 && device_pause_mode(device, device->primary_choice.bits) != MODE_KEEP) chosen = device;
+	}
+	return chosen;
 }
 
 enum mode device_query_mode(const struct device *device) {
@@ -132,8 +148,8 @@ void device_flags_written(struct device *device, const struct choice *choice) {
 }
 
 CUresult cudactx_set_mode(const CUuuid *uuid, enum mode mode) {
-	struct device *device = device_with(uuid);
-	if (device && mode <= MODE_DEFAULT) {
+	struct device *device = mode <= MODE_DEFAULT ? device_with(uuid, mode) : NULL;
+	if (device) {
 		device->mode = mode;
 		publish_mode(device);
 	}

@@ -27,6 +27,13 @@ struct device *device_of(CUdevice ordinal);
 // devices_check_driver finds out, once, whether the driver's library only forwards to another.
 void devices_check_driver(void);
 
+// devices_forget_driver is for when the shim joins one, which may number its devices in another way than the last.
+void devices_forget_driver(void);
+
+// device_for_unseen_waits returns a device whose mode stands for a wait on an unknown one, or null to leave such
+// a wait to the driver. The driver pauses only in modes that sleep and in yield, so a mode yield anywhere rules that out.
+struct device *device_for_unseen_waits(void);
+
 // device_query_mode returns block or adaptive if a loop of queries may sleep so, and else keep.
 // That depends on no flag.
 enum mode device_query_mode(const struct device *device);

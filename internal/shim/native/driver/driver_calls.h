@@ -16,7 +16,7 @@
 
 #define GRID_AND_BLOCK unsigned, unsigned, unsigned, unsigned, unsigned, unsigned
 
-// Calls that it wraps and exports.
+// Calls that it wraps. cuInit and cuDriverGetVersion must stay out: programs find the driver's file by their addresses.
 #define WRAPPED_CALLS(X) \
 	X(cuGetProcAddress, (const char *, void **, int, uint64_t)) \
 	X(cuGetProcAddress_v2, (const char *, void **, int, uint64_t, CUdriverProcAddressQueryResult *)) \

@@ -109,14 +109,19 @@ static void append_modes(struct text *text, const struct used_modes *used) {
 	append(text, "%s%s\n", !used->agree && used->count > MAX_LISTED ? ",..." : "", used->program_chose ? " (the program chose block)" : "");
 }
 
+// has_started_cuda asks for the count of devices, which fails until the driver is started. A forked
+// child cannot use its parent's driver, and the program may have unloaded it.
+static bool has_started_cuda(void) {
+	int count = 0;
+	return getpid() == loaded_in && driver_presence() == DRIVER_JOINED && real.cuDeviceGetCount(&count) == CUDA_SUCCESS;
+}
+
 // The report is one write, so that those of several processes do not mix.
 static void print_report(void) {
 	const struct page *page = counters_page();
 	struct used_modes used = find_modes(page);
-	// A process that has only loaded the driver reports nothing. The count of devices fails
-	// until the driver is started, and a forked child cannot use its parent's.
-	int count = 0;
-	if (settings_disabled() || (used.count == 0 && (getpid() != loaded_in || real.cuDeviceGetCount(&count) != CUDA_SUCCESS))) return;
+	// A process that has only loaded the driver reports nothing.
+	if (settings_disabled() || (used.count == 0 && !has_started_cuda())) return;
 
 	// Times run from the first use of a GPU, as the counters do, so that loading a large program does not decide its state.
 	const struct counters_start *start = used.count ? counters_start() : &at_load;

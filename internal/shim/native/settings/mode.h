@@ -9,5 +9,8 @@ enum mode { MODE_KEEP, MODE_AUTO, MODE_SPIN, MODE_YIELD, MODE_BLOCK, MODE_ADAPTI
 
 static inline bool mode_sleeps(enum mode mode) { return mode == MODE_BLOCK || mode == MODE_ADAPTIVE; }
 
+// enum queries says whether a loop of queries sleeps. Any other value asks for nothing.
+enum queries { QUERIES_SPIN = 1, QUERIES_SLEEP };
+
 // mode_names are those of Go's flags.Mode.
 extern const char *const mode_names[NAMED_MODES];

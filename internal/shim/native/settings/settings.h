@@ -1,5 +1,6 @@
-// What Go writes into each copy of the library, so that the C reads no policy and
-// the settings reach every process that the library reaches.
+// What the shim was asked for. The text is that of Go's shim.Settings: words between commas, of which a later one
+// beats an earlier one. It comes from the file "settings" beside a preloaded shim, and then from CUDACTX_SETTINGS.
+// A bare mode in CUDACTX_SYNC beats both.
 #pragma once
 
 #include <stdint.h>
@@ -7,47 +8,29 @@
 #include "driver/driver.h"
 #include "settings/mode.h"
 
-enum { MAX_PATH = 4096 };
-
-// struct modes has the layout of Go's control.Modes.
-struct modes {
-	uint8_t fallback; // an enum mode, for devices that are not listed
-	uint8_t count;
-	struct {
-		CUuuid uuid;
-		uint8_t mode;
-	} listed[UINT8_MAX];
-};
-
-// struct choices has the layout of Go's control.Choices.
-struct choices {
-	bool modes_are_default; // nobody gave a policy
-	uint8_t queries;        // an enum queries, or 0
-};
-
-// struct settings has the layout of Go's settingsImage.
+// struct settings is all that was asked for but the modes.
 struct settings {
-	char magic[16]; // by which Go finds it
-	char driver_path[MAX_PATH];
-	bool report, full_command;
-	bool flag_only;           // do not redirect the driver
-	bool follows_environment; // a bare mode in CUDACTX_SYNC replaces the modes
-	struct choices choices;
-	struct modes modes; // read them with settings_mode
+	_Atomic bool report, full_command;
+	_Atomic bool flag_only;  // do not redirect the driver
+	_Atomic uint8_t queries; // an enum queries, or 0
 };
 extern struct settings settings;
 
-// settings_check_disabled reads CUDACTX_DISABLE. Once that has been true, settings_disabled stays so.
-bool settings_check_disabled(void);
-bool settings_disabled(void);
+// settings_note_preloaded says that the first stage has brought the shim, and expects it at this path. Every device
+// then has the default, unless a setting says otherwise. In a program that has loaded the shim itself, it has keep.
+void settings_note_preloaded(const char *shim_path);
 
-// settings_follow_environment reads both variables at its first call, which is the first use of CUDA:
+// settings_read reads struct settings and the off switch, as a driver is joined.
+void settings_read(void);
+
+// settings_follow_environment reads everything at its first call, which is the first use of CUDA:
 // scripts set variables after they have imported a library that loads the driver.
 void settings_follow_environment(void);
 
-// settings_mode returns the mode that a device starts with.
-enum mode settings_mode(const CUuuid *uuid);
+// settings_disabled says whether CUDACTX_DISABLE was true when it was read. After settings_ignore_off_switch,
+// it is false for good, and that variable only takes away the modes that were given.
+bool settings_disabled(void);
+void settings_ignore_off_switch(void);
 
-// These two give the settings to a manager, or to a nested "cudactx run".
-EXPORT CUresult cudactx_get_modes(struct modes *modes);
-EXPORT CUresult cudactx_get_choices(struct choices *choices);
+// cudactx_given_mode returns the mode that a device starts with. With no UUID, it is that of devices which no rule names.
+EXPORT enum mode cudactx_given_mode(const CUuuid *uuid, CUdevice ordinal);
