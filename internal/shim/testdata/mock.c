@@ -278,6 +278,11 @@ TWINS(cuGraphLaunch, _ptsz, (CUgraphExec length, CUstream on), on, return launch
 TWINS(cuMemsetD8Async, _ptsz, (CUdeviceptr to, unsigned char value, size_t n, CUstream on), on, return launch(s, n, PLAIN))
 TWINS(cuMemsetD32Async, _ptsz, (CUdeviceptr to, unsigned value, size_t n, CUstream on), on, return launch(s, n, PLAIN))
 
+// A host function is never called, and takes no time.
+TWINS(cuLaunchHostFunc, _ptsz, (CUstream on, CUhostFn f, void *data), on, NEED(f && data == HOST_DATA); return launch(s, 0, PLAIN))
+TWINS(cuStreamAddCallback, _ptsz, (CUstream on, CUstreamCallback f, void *data, unsigned flags), on,
+      NEED(f && data == HOST_DATA && flags == CALL_FLAGS); return launch(s, 0, PLAIN))
+
 // Events
 
 // The next event gets the handle of the last one that was destroyed.
@@ -337,9 +342,38 @@ TWINS(cuMemcpyDtoDAsync_v2, _ptsz, (CUdeviceptr to, CUdeviceptr from, size_t n, 
 TWINS(cuMemcpy2DAsync_v2, _ptsz, (const CUDA_MEMCPY2D *d, CUstream on), on, DESCRIBED(true))
 TWINS(cuMemcpy3DAsync_v2, _ptsz, (const CUDA_MEMCPY3D *d, CUstream on), on, DESCRIBED(true))
 
+#define PEERS CUdeviceptr to, CUcontext to_context, CUdeviceptr from, CUcontext from_context, size_t n
+#define PEER_COPY(async) NEED(to_context == TO_CONTEXT && from_context == FROM_CONTEXT); return copy(s, async, to, from, n)
+
+TWINS(cuMemcpyPeer, _ptds, (PEERS), NULL, PEER_COPY(false))
+TWINS(cuMemcpyPeerAsync, _ptsz, (PEERS, CUstream on), on, PEER_COPY(true))
+TWINS(cuMemcpy3DPeer, _ptds, (const CUDA_MEMCPY3D_PEER *d), NULL, DESCRIBED(false))
+TWINS(cuMemcpy3DPeerAsync, _ptsz, (const CUDA_MEMCPY3D_PEER *d, CUstream on), on, DESCRIBED(true))
+
 // The calls that old drivers lack
 
 #ifndef OLD
+#define COPIES CUdeviceptr *to, CUdeviceptr *from, size_t *sizes, size_t count, CUmemcpyAttributes *attributes, size_t *starts, size_t attribute_count
+#define COPY_EACH \
+	NEED(sizes && attributes == COPY_ATTRIBUTES && starts == ATTRIBUTE_STARTS && attribute_count == ATTRIBUTE_COUNT); \
+	for (size_t i = 0; i < count; i++) copy(s, true, to[i], from[i], sizes[i]), work_on_the_host(HOST_TIME); \
+	return 0
+#define COPY_EACH_DESCRIBED(count) \
+	NEED(flags == CALL_FLAGS); \
+	for (size_t i = 0; i < (count); i++) copy(s, true, d[i].to, d[i].from, d[i].bytes); \
+	return 0
+
+TWINS(cuMemcpyBatchAsync, _ptsz, (COPIES, size_t *failed, CUstream on), on, NEED(failed == FAILED_COPY); COPY_EACH)
+TWINS(cuMemcpyBatchAsync_v2, _ptsz, (COPIES, CUstream on), on, COPY_EACH)
+TWINS(cuMemcpy3DBatchAsync, _ptsz, (size_t count, CUDA_MEMCPY3D_BATCH_OP *d, size_t *failed, unsigned long long flags, CUstream on), on,
+      NEED(failed == FAILED_COPY); COPY_EACH_DESCRIBED(count))
+TWINS(cuMemcpy3DBatchAsync_v2, _ptsz, (size_t count, CUDA_MEMCPY3D_BATCH_OP *d, unsigned long long flags, CUstream on), on, COPY_EACH_DESCRIBED(count))
+TWINS(cuMemcpyWithAttributesAsync, _ptsz, (CUdeviceptr to, CUdeviceptr from, size_t n, CUmemcpyAttributes *attributes, CUstream on), on,
+      NEED(attributes == COPY_ATTRIBUTES); return copy(s, true, to, from, n))
+TWINS(cuMemcpy3DWithAttributesAsync, _ptsz, (CUDA_MEMCPY3D_BATCH_OP *d, unsigned long long flags, CUstream on), on, COPY_EACH_DESCRIBED(1))
+TWINS(cuLaunchHostFunc_v2, _ptsz, (CUstream on, CUhostFn f, void *data, unsigned mode), on,
+      NEED(f && data == HOST_DATA && mode == CALL_FLAGS); return launch(s, 0, PLAIN))
+
 CUresult cuDeviceGetUuid_v2(CUuuid *uuid, CUdevice device) { READ; NEED_DEVICE; return memset(uuid, 0xa0 + first_visible + device, sizeof *uuid), 0; }
 CUresult cuCtxCreate_v4(CUcontext *c, CUctxCreateParams *p, unsigned flags, CUdevice device) { ENTER; return create(c, flags, device); }
 CUresult cuCtxSynchronize_v2(CUcontext c) { ENTER; return c = c ? c : CURRENT, wait_until(c->ends_at, c->flags); }

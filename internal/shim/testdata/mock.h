@@ -35,6 +35,23 @@ struct CUDA_MEMCPY3D_st {
 	CUdeviceptr to, from;
 	size_t bytes;
 };
+struct CUDA_MEMCPY3D_PEER_st {
+	CUdeviceptr to, from;
+	size_t bytes;
+};
+struct CUDA_MEMCPY3D_BATCH_OP_st {
+	CUdeviceptr to, from;
+	size_t bytes;
+};
+
+// The driver makes no use of these arguments, but fails a call in which they have other values.
+#define TO_CONTEXT ((CUcontext)11)
+#define FROM_CONTEXT ((CUcontext)12)
+#define COPY_ATTRIBUTES ((CUmemcpyAttributes *)13)
+#define ATTRIBUTE_STARTS ((size_t *)14)
+#define FAILED_COPY ((size_t *)15)
+#define HOST_DATA ((void *)16)
+enum { ATTRIBUTE_COUNT = 17, CALL_FLAGS = 18 };
 
 struct mock {
 	int calls, inits;

@@ -15,6 +15,7 @@
 #define PTDS(X, name, parameters) X(name, parameters) X(name##_ptds, parameters)
 
 #define GRID_AND_BLOCK unsigned, unsigned, unsigned, unsigned, unsigned, unsigned
+#define BATCH_OF_COPIES CUdeviceptr *, CUdeviceptr *, size_t *, size_t, CUmemcpyAttributes *, size_t *, size_t
 
 // Calls that it wraps. cuInit and cuDriverGetVersion must stay out: programs find the driver's file by their addresses.
 #define WRAPPED_CALLS(X) \
@@ -50,6 +51,19 @@
 	PTSZ(X, cuLaunchCooperativeKernel, (CUfunction, GRID_AND_BLOCK, unsigned, CUstream, void **)) \
 	PTSZ(X, cuLaunchKernelEx, (const CUlaunchConfig *, CUfunction, void **, void **)) \
 	PTSZ(X, cuGraphLaunch, (CUgraphExec, CUstream)) \
+	PTSZ(X, cuLaunchHostFunc, (CUstream, CUhostFn, void *)) \
+	PTSZ(X, cuLaunchHostFunc_v2, (CUstream, CUhostFn, void *, unsigned)) \
+	PTSZ(X, cuStreamAddCallback, (CUstream, CUstreamCallback, void *, unsigned)) \
+	PTDS(X, cuMemcpyPeer, (CUdeviceptr, CUcontext, CUdeviceptr, CUcontext, size_t)) \
+	PTDS(X, cuMemcpy3DPeer, (const CUDA_MEMCPY3D_PEER *)) \
+	PTSZ(X, cuMemcpyPeerAsync, (CUdeviceptr, CUcontext, CUdeviceptr, CUcontext, size_t, CUstream)) \
+	PTSZ(X, cuMemcpy3DPeerAsync, (const CUDA_MEMCPY3D_PEER *, CUstream)) \
+	PTSZ(X, cuMemcpyBatchAsync, (BATCH_OF_COPIES, size_t *, CUstream)) \
+	PTSZ(X, cuMemcpyBatchAsync_v2, (BATCH_OF_COPIES, CUstream)) \
+	PTSZ(X, cuMemcpy3DBatchAsync, (size_t, CUDA_MEMCPY3D_BATCH_OP *, size_t *, unsigned long long, CUstream)) \
+	PTSZ(X, cuMemcpy3DBatchAsync_v2, (size_t, CUDA_MEMCPY3D_BATCH_OP *, unsigned long long, CUstream)) \
+	PTSZ(X, cuMemcpyWithAttributesAsync, (CUdeviceptr, CUdeviceptr, size_t, CUmemcpyAttributes *, CUstream)) \
+	PTSZ(X, cuMemcpy3DWithAttributesAsync, (CUDA_MEMCPY3D_BATCH_OP *, unsigned long long, CUstream)) \
 	PTSZ(X, cuMemsetD8Async, (CUdeviceptr, unsigned char, size_t, CUstream)) \
 	PTSZ(X, cuMemsetD32Async, (CUdeviceptr, unsigned, size_t, CUstream)) \
 	PTDS(X, cuMemcpy, (CUdeviceptr, CUdeviceptr, size_t)) \

@@ -28,6 +28,16 @@ WRAP_PTSZ(cuLaunchKernelEx, (const CUlaunchConfig *config, CUfunction function, 
 
 WRAP_PTSZ(cuGraphLaunch, (CUgraphExec graph, CUstream stream), { LAUNCH(stream, graph, 0, original(graph, stream)) })
 
+WRAP_PTSZ(cuLaunchHostFunc, (CUstream stream, CUhostFn function, void *data), { LAUNCH(stream, function, 0, original(stream, function, data)) })
+
+WRAP_PTSZ(cuLaunchHostFunc_v2, (CUstream stream, CUhostFn function, void *data, unsigned sync_mode), {
+	LAUNCH(stream, function, 0, original(stream, function, data, sync_mode))
+})
+
+WRAP_PTSZ(cuStreamAddCallback, (CUstream stream, CUstreamCallback function, void *data, unsigned flags), {
+	LAUNCH(stream, function, 0, original(stream, function, data, flags))
+})
+
 WRAP_PTSZ(cuMemsetD8Async, (CUdeviceptr target, unsigned char value, size_t count, CUstream stream), {
 	LAUNCH(stream, 0, count, original(target, value, count, stream))
 })
