@@ -10,16 +10,16 @@ import (
 	"github.com/cudactx/cudactx/cuda"
 )
 
-// kernelName is that of the one kernel that the simulator can time.
-const kernelName = "cudactx_busy"
+// KernelName is the name of the kernel in [KernelSource]. The simulator knows it too.
+const KernelName = "cudactx_busy"
 
-// kernelSource keeps one GPU thread busy for a number of nanoseconds. It is PTX, which the
+// KernelSource keeps one GPU thread busy for a number of nanoseconds. It is PTX, which the
 // driver compiles, so no toolkit is needed.
-const kernelSource = `
+const KernelSource = `
 .version 6.0
 .target sm_50
 .address_size 64
-.visible .entry ` + kernelName + `(.param .u64 nanoseconds)
+.visible .entry ` + KernelName + `(.param .u64 nanoseconds)
 {
 	.reg .pred %more;
 	.reg .u64 %length, %end, %now;
@@ -66,7 +66,7 @@ func loadKernel(driver *cuda.Driver) (kernel uintptr, err error) {
 		return 0, err
 	}
 	var module uintptr
-	source, name := []byte(kernelSource+"\x00"), []byte(kernelName+"\x00")
+	source, name := []byte(KernelSource+"\x00"), []byte(KernelName+"\x00")
 	if err := load.Call(uintptr(unsafe.Pointer(&module)), uintptr(unsafe.Pointer(&source[0]))); err != nil {
 		return 0, err
 	}

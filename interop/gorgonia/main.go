@@ -1,5 +1,9 @@
-// This program allocates, launches and copies with gorgonia/cu, while cudactx owns
-// the context and does the waiting.
+// This program allocates, launches and copies with gorgonia/cu, while cudactx owns the
+// context. First cudactx does the waiting. Then gorgonia/cu waits by itself, and the program
+// measures what that costs in the modes spin and adaptive.
+//
+// gorgonia/cu is linked against the driver, and has started it before main begins. Open
+// loads the shim all the same, so those waits sleep with no change to the code that makes them.
 package main
 
 import (
@@ -74,8 +78,14 @@ func run(ctx context.Context) (err error) {
 			return fmt.Errorf("element %d is %d", i, square)
 		}
 	}
-	fmt.Printf("%d squares are right, after %d wait in mode %s\n", count, gpu.Stats().Waits, gpu.Mode())
-	return nil
+	fmt.Printf("%d squares are right, after a wait in mode %s\n", count, gpu.Mode())
+
+	statuses, err := manager.Status()
+	if err != nil {
+		return err
+	}
+	fmt.Println("shim:", statuses[gpu.Ordinal()].Shim)
+	return gpu.Do(func() error { return compareModes(gpu, stream) })
 }
 
 // launch needs a current context. What it creates goes with that context.
