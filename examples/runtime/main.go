@@ -16,7 +16,6 @@ import (
 	"github.com/ebitengine/purego"
 
 	cudactx "github.com/cudactx/cudactx/ctx"
-	"github.com/cudactx/cudactx/ctx/intercept"
 	"github.com/cudactx/cudactx/examples/demo"
 	"github.com/cudactx/cudactx/flags"
 )
@@ -28,11 +27,9 @@ func main() {
 }
 
 func run(ctx context.Context) (err error) {
-	// First of all: the shim has to be there before the driver is.
-	if err := intercept.Install(); err != nil {
-		return err
-	}
-	manager, err := cudactx.Open(ctx)
+	// The mode adaptive loads the shim, which then stays for the other modes. That is best done
+	// before the runtime starts, since the runtime keeps the driver's addresses as it finds them.
+	manager, err := cudactx.Open(ctx, cudactx.WithMode(flags.Adaptive))
 	if err != nil {
 		return err
 	}
