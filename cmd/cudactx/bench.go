@@ -58,10 +58,8 @@ func (c *benchCommand) run(ctx context.Context, in *invocation) error {
 	if len(in.operands) > 0 {
 		return c.benchProgram(ctx, in)
 	}
-	if err := shim.DisableInherited(); err != nil { // or it would do the driver's waiting
-		return err
-	}
-	manager, err := in.open(ctx, cudactx.WithoutEnvironment())
+	defer shim.DisableForNow()() // a preloaded one would do the driver's waiting
+	manager, err := in.open(ctx, cudactx.WithoutEnvironment(), cudactx.WithoutShim())
 	if err != nil {
 		return err
 	}

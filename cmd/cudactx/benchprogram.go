@@ -8,7 +8,6 @@ import (
 	"math"
 	"os"
 
-	"github.com/cudactx/cudactx/cuda"
 	"github.com/cudactx/cudactx/internal/bench"
 	"github.com/cudactx/cudactx/internal/launch"
 	"github.com/cudactx/cudactx/internal/printable"
@@ -16,16 +15,10 @@ import (
 
 // benchProgram is "bench -- PROGRAM". It reports the turns that were completed.
 func (c *benchCommand) benchProgram(ctx context.Context, in *invocation) error {
-	driver, err := launch.FindDriver()
-	if err != nil {
+	if _, err := in.reportDriver(); err != nil {
 		return err
 	}
-	loaded, err := cuda.LoadLibrary(driver.Path)
-	if err != nil {
-		return err
-	}
-	in.report.Driver = describeDriver(loaded)
-	program := bench.Program{Words: in.operands, Environ: launch.EnvironWithoutPolicy(), DriverPath: driver.Path}
+	program := bench.Program{Words: in.operands, Environ: launch.EnvironWithoutPolicy()}
 	started := 0
 	comparison, err := program.Compare(ctx, c.runs, func(setup bench.Setup) {
 		started++

@@ -12,6 +12,7 @@ import (
 	cudactx "github.com/cudactx/cudactx/ctx"
 	"github.com/cudactx/cudactx/internal/bench"
 	"github.com/cudactx/cudactx/internal/check"
+	"github.com/cudactx/cudactx/internal/shim/control"
 )
 
 // checkKernel is long enough for a wait's CPU use to be measured. Tests shorten it.
@@ -25,22 +26,26 @@ type checkCommand struct {
 
 func (*checkCommand) summary() string {
 	return "Applies a policy, retains the devices, runs a short kernel on each, reads the mode back\n" +
-		"and shows the CPU used while waiting. It then verifies that the driver's wait sleeps under\n" +
-		"the shim of \"cudactx run\". It exits non-zero on any failure, within --timeout, so it can\n" +
-		"be a container's start-up probe."
+		"and shows the CPU used while waiting. It then verifies that the shim joins this driver,\n" +
+		"and that the driver's wait sleeps under it. It exits non-zero on any failure, within --timeout,\n" +
+		"so it can be a container's start-up probe."
 }
 
 func (c *checkCommand) declare(set *flag.FlagSet) {
 	c.policyFlags.declare(set)
 	set.StringVar(&c.selector, "device", "all", "check the devices that this `SELECTOR` picks")
-	set.BoolVar(&c.noShim, "no-shim", false, "leave out the wait under the shim")
+	set.BoolVar(&c.noShim, "no-shim", false, "load no shim, and leave out the wait under it")
 }
 
 func (c *checkCommand) run(ctx context.Context, in *invocation) error {
 	began := time.Now()
 	ctx, cancel := context.WithTimeout(ctx, time.Duration(c.timeout))
 	defer cancel()
-	manager, err := in.open(ctx, cudactx.WithPolicy(c.policy))
+	options := []cudactx.Option{cudactx.WithPolicy(c.policy)}
+	if c.noShim {
+		options = append(options, cudactx.WithoutShim())
+	}
+	manager, err := in.open(ctx, options...)
 	if err != nil {
 		return err
 	}
@@ -50,8 +55,8 @@ func (c *checkCommand) run(ctx context.Context, in *invocation) error {
 	switch r := &in.report; {
 	case c.noShim:
 		r.Shim = &bench.ShimCheck{Skipped: "--no-shim was given"}
-	case r.Simulated:
-		r.Shim = &bench.ShimCheck{Skipped: "the simulator is no library that the shim could stand in for"}
+	case control.IsSimulated(manager.Driver()):
+		r.Shim = &bench.ShimCheck{Skipped: "the simulator is no library that the shim could join"}
 	default:
 		r.Shim, err = check.Shim(ctx, time.Since(began), shimWaitCommand, strconv.Itoa(r.Devices[0].Ordinal))
 	}

@@ -37,6 +37,10 @@ func printShimCheck(out io.Writer, check *bench.ShimCheck) {
 		fmt.Fprintf(out, "\nUnder the shim: not tried, since %s.\n", plain(strings.Join(strings.Fields(check.Skipped), " ")))
 		return
 	}
+	if check.Wait.NotJoined {
+		fmt.Fprintln(out, "\nUnder the shim: FAILED, it does not join this driver.")
+		return
+	}
 	verdict := "ok, the driver calls the pause"
 	if !check.Wait.Paused {
 		verdict = "FAILED, the driver does not call the pause"

@@ -2,35 +2,23 @@ package main
 
 import (
 	"context"
+	"errors"
 	"flag"
 	"fmt"
 	"io"
-	"os"
-	"slices"
 
 	"github.com/cudactx/cudactx/internal/launch"
 )
 
 const envSummary = "Prints the variables that give the shim to every program started with them, as in:\n" +
 	"    eval \"$(cudactx env)\"\n" +
-	"The shim's copy stays on this node, and replaces one that was inherited. Where the shim cannot\n" +
-	"be used, the output only removes an inherited one, and the exit code is still 0.\n" +
-	"\"cudactx run -- true\" then says why."
-
-// prepareArgs start the child that prepares the shim for "env" and "run --quiet". They are private
-// to this executable, so the help leaves them out.
-var prepareArgs = []string{"env", "internal-prepare"}
+	"They replace a shim that was inherited. Where the shim cannot be used, the output only removes\n" +
+	"an inherited one, and the exit code is still 0. \"cudactx run -- true\" then says why."
 
 // printEnvironment is the subcommand "env".
 func printEnvironment(ctx context.Context, w world, args []string) exitCode {
-	if slices.Equal(args, prepareArgs[1:]) {
-		if err := launch.AnswerForEveryone(ctx, os.Stdin, w.stdout); err != nil {
-			printError(w.stderr, err)
-			return exitFailed
-		}
-		return exitOK
-	}
-	options := launch.Options{Portable: true}
+	options := w.launchOptions(ctx)
+	options.KeepsSelectors, options.Warn = true, nil
 	var format launch.Format
 	set := flag.NewFlagSet("env", flag.ContinueOnError)
 	declareShimFlags(set, &options)
@@ -39,10 +27,14 @@ func printEnvironment(ctx context.Context, w world, args []string) exitCode {
 		return code
 	}
 
-	environ, mistake := options.EnvironForEveryone(ctx, prepareArgs...)
+	environ, err := options.Environ()
+	if err != nil {
+		environ = launch.Untouched()
+	}
 	lines := format.Script(launch.ChangeTo(environ), launch.ChangeTo(launch.Untouched()))
-	if mistake != nil {
-		notice := "cudactx: this job runs untouched: " + plain(whyNoShim(mistake))
+	// The job did not ask for the shim, so it hears only of a mistake of its own.
+	if errors.As(err, new(launch.SettingError)) {
+		notice := "cudactx: this job runs untouched: " + plain(whyNoShim(err))
 		if format == launch.Slurm {
 			lines = append(lines, launch.SlurmMessage(notice))
 		} else {

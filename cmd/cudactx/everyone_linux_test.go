@@ -35,17 +35,19 @@ func (s shell) wantOfEveryone(t *testing.T, scripts map[string]string, otherStar
 	}
 }
 
+// driverThat returns the variable that leads to a driver which runs some C code as it is loaded.
+func driverThat(t *testing.T, code string) string {
+	const start = "#include <stdio.h>\n#include <stdlib.h>\n#include <unistd.h>\n__attribute__((constructor)) static void loaded(void) {"
+	return "LD_LIBRARY_PATH=" + filepath.Dir(shimtest.BuildDriver(t, Place(t, []byte(start+code+"}"), t.TempDir(), "extra.c")))
+}
+
 func (s shell) testQuiet(t *testing.T) {
 	Place(t, []byte(strings.Repeat("no library ", 20)), s.dir, "broken/libcuda.so.1")
 	Place(t, LibraryBytes(t, Good), s.dir, "cold/libcuda.so.1")
-	driverThat := func(code string) string {
-		source := Place(t, []byte("#include <stdio.h>\n#include <stdlib.h>\n__attribute__((constructor)) static void loaded(void) {"+code+"}"), t.TempDir(), "extra.c")
-		return "LD_LIBRARY_PATH=" + filepath.Dir(shimtest.BuildDriver(t, source))
-	}
 	s.wantOfEveryone(t, map[string]string{
-		driverThat("abort();") + " START -- echo ran": "ran => 0",
-		driverThat(`puts("exit 1"); fflush(stdout); perror("noise");`) + " START -- sh -c 'ls $CUDACTX_SHIM/libcuda.so.1 | wc -l'": "1 => 0",
-		"ODD=$(printf 'a\\377') START -- printenv ODD | od -An -b":                                                                 "141 377 012 => 0",
+		driverThat(t, "abort();") + " START --sync 0=spin -- echo ran":                                                                 "ran => 0",
+		driverThat(t, `puts("exit 1"); fflush(stdout); perror("noise");`) + " START --sync 0=spin -- sh -c 'echo $LD_PRELOAD | wc -w'": "1 => 0",
+		"ODD=$(printf 'a\\377') START -- printenv ODD | od -An -b":                                                                     "141 377 012 => 0",
 		"START -- ls /proc/self/fd": s.run(t, "ls /proc/self/fd"),
 
 		"START -- program":                          wrapped,
@@ -59,9 +61,8 @@ func (s shell) testQuiet(t *testing.T) {
 		"SYNC=0=block START --sync 5=spin -- program":                            untouched,
 		"START --sync block,name:Mock=spin -- program":                           wrapped,
 		"CUDACTX_CACHE=/dev/null/cache START -- program":                         untouched,
-		"XDG_CACHE_HOME=/dev/null TMPDIR=/dev/null START -- program":             untouched,
-		"CUDACTX_LIBRARY=/none/libcuda.so.1 START -- program":                    untouched,
-		"LD_LIBRARY_PATH=$HOME/broken START -- echo ran":                         "ran => 0",
+		"CUDACTX_LIBRARY=/none/libcuda.so.1 START --sync 0=spin -- program":      untouched,
+		"LD_LIBRARY_PATH=$HOME/broken START --sync 0=spin -- echo ran":           "ran => 0",
 		"LD_LIBRARY_PATH=$HOME/cold FAKE_CUINIT=803 START --sync 0=spin -- true": " => 0",
 	})
 	for _, start := range startsEveryone {
@@ -81,36 +82,39 @@ func (s shell) testQuiet(t *testing.T) {
 }
 
 func (s shell) testOffSwitch(t *testing.T) {
-	const variables = ` sh -c 'echo "$LD_LIBRARY_PATH" "${CUDACTX_SHIM-unset}" "${CUDACTX_LIBRARY-unset}"'`
+	const variables = ` sh -c 'echo "${LD_PRELOAD-unset}" "${CUDACTX_SETTINGS-unset}"'`
 	scripts := map[string]string{
-		"CUDACTX_DISABLE=1 START -- program":                                             untouched,
-		"CUDACTX_DISABLE=True START --sync block -- program":                             untouched,
-		"CUDACTX_DISABLE=yes SYNC=blok START -- program":                                 untouched,
-		"CUDACTX_DISABLE=0 START -- program":                                             wrapped,
-		"CUDACTX_DISABLE= START -- program":                                              wrapped,
-		"CUDACTX_DISABLE=1 CUDACTX_LIBRARY=/none/libcuda.so.1 START -- program":          untouched,
-		"cudactx run env CUDACTX_DISABLE=1 START --" + variables:                         filepath.Dir(s.driver) + " unset unset => 0",
-		"CUDACTX_LIBRARY=$DRIVER cudactx run env CUDACTX_DISABLE=1 START --" + variables: filepath.Dir(s.driver) + " unset " + s.driver + " => 0",
+		"CUDACTX_DISABLE=1 START -- program":                                          untouched,
+		"CUDACTX_DISABLE=True START --sync block -- program":                          untouched,
+		"CUDACTX_DISABLE=yes SYNC=blok START -- program":                              untouched,
+		"CUDACTX_DISABLE=0 START -- program":                                          wrapped,
+		"CUDACTX_DISABLE= START -- program":                                           wrapped,
+		"CUDACTX_DISABLE=1 CUDACTX_LIBRARY=/none/libcuda.so.1 START -- program":       untouched,
+		"cudactx run env CUDACTX_DISABLE=1 START --" + variables:                      "unset unset => 0",
+		"LD_PRELOAD=libm.so.6 cudactx run env CUDACTX_DISABLE=1 START --" + variables: "libm.so.6 unset => 0",
 	}
 	s.wantOfEveryone(t, scripts, "cudactx run", "cudactx run --strict")
 }
 
-func (s shell) testStaleCopy(t *testing.T) {
-	// The job starts on a node whose driver is in "there", and its script goes on here.
-	const leave = "mkdir there; cp $DRIVER there; export HERE=$LD_LIBRARY_PATH; LD_LIBRARY_PATH=$PWD/there:$HERE "
-	const named = "mkdir there; cp $DRIVER there; CUDACTX_LIBRARY=$PWD/there/libcuda.so.1 "
-	const which = ` -- sh -c "program; readlink \$CUDACTX_SHIM/driver; echo \$LD_LIBRARY_PATH | grep -oE \"/[0-9a-f]{24}\" | wc -l"'`
-	own := "4 shim 4 shim " + s.driver + " 1 => 0"
-	scripts := map[string]string{
-		leave + "cudactx run sh -c 'rm -r there; START" + which:                                   own,
-		leave + "cudactx run sh -c 'rm -r there; unset CUDACTX_SHIM; START" + which:               own,
-		leave + "cudactx run sh -c 'rm -r there $CUDACTX_SHIM; unset CUDACTX_SHIM; START" + which: own,
-		leave + "cudactx run sh -c ': >there/libcuda.so.1; START" + which:                         own,
-		leave + "cudactx run sh -c 'LD_LIBRARY_PATH=$CUDACTX_SHIM:$HERE START" + which:            own,
-		named + "cudactx run sh -c 'rm -r there; START" + which:                                   own,
-		named + "cudactx run sh -c 'rm -r there $CUDACTX_SHIM; START" + which:                     own,
-		// With no place for a new copy, the stale one must still go.
-		leave + "cudactx run sh -c 'rm -r there; CUDACTX_CACHE=/dev/null/cache START -- program 2>/dev/null'": untouched,
-	}
-	s.wantOfEveryone(t, scripts, "cudactx run")
+// testInherited starts a job in an environment that has a shim already, which must leave one.
+func (s shell) testInherited(t *testing.T) {
+	const (
+		count = ` -- sh -c "program; echo \$LD_PRELOAD | tr : ' ' | wc -w"`
+		// An earlier release put a library with the driver's name first on the library path. This one would not load.
+		earlier = "mkdir old; echo >old/libcuda.so.1; echo >old/alias.so; ln -s /none old/driver; export LD_LIBRARY_PATH=$PWD/old:$LD_LIBRARY_PATH; "
+		named   = "export CUDACTX_SHIM=$PWD/old CUDACTX_LIBRARY=$PWD/old/libcuda.so.1; "
+	)
+	s.wantOfEveryone(t, map[string]string{
+		"cudactx run START" + count: "4 shim 4 shim 1 => 0",
+		"cudactx run --sync block,1=spin env CUDACTX_CACHE=second START" + count: "4 shim 1 driver 1 => 0",
+		// A second shell has expanded the entry's variable.
+		`cudactx run sh -c 'eval "LD_PRELOAD=$LD_PRELOAD"; program; START -- printenv LD_PRELOAD | tr -cd :'`: wrapped,
+		// The files are not on this node. The loader says so until the entry is replaced, or removed.
+		`CUDACTX_CACHE=gone cudactx run sh -c 'rm -r gone; CUDACTX_CACHE=here START -- sh -c "program 2>&1"' 2>/dev/null`:        wrapped,
+		`CUDACTX_CACHE=gone cudactx run sh -c 'rm -r gone; CUDACTX_CACHE=/dev/null/x START -- sh -c "program 2>&1"' 2>/dev/null`: untouched,
+
+		earlier + "START" + count: "4 shim 4 shim 1 => 0",
+		earlier + named + "rm old/alias.so; START --sync block,1=spin" + count: "4 shim 1 driver 1 => 0",
+		earlier + named + "START -- printenv CUDACTX_SHIM CUDACTX_LIBRARY":     " => 1",
+	}, "cudactx run")
 }

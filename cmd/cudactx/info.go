@@ -28,7 +28,7 @@ func (*infoCommand) summary() string {
 func (c *infoCommand) run(ctx context.Context, in *invocation) error {
 	ctx, cancel := context.WithTimeout(ctx, time.Duration(c.timeout))
 	defer cancel()
-	manager, err := in.open(ctx, cudactx.WithPolicy(c.policy))
+	manager, err := in.open(ctx, cudactx.WithPolicy(c.policy), cudactx.WithoutShim()) // nothing here waits
 	if err != nil {
 		return err
 	}
@@ -63,9 +63,13 @@ func (*infoCommand) print(out io.Writer, r *report) {
 			kind = "integrated"
 		}
 		fmt.Fprintf(out, "\nDevice %d: %s\n", d.Ordinal, plain(d.Name))
-		fmt.Fprintf(out, "  UUID     %s\n  PCI      %s\n", cmp.Or(d.UUID, "unknown"), cmp.Or(plain(d.PCIAddress), "unknown"))
-		fmt.Fprintf(out, "  Kind     %s, %d MiB, compute capability %d.%d, compute mode %s\n",
-			kind, d.MemoryBytes>>20, d.ComputeMajor, d.ComputeMinor, d.ComputeMode)
+		near := ""
+		if d.NUMANode != nil {
+			near = fmt.Sprintf(", closest to NUMA node %d", *d.NUMANode)
+		}
+		fmt.Fprintf(out, "  UUID     %s\n  PCI      %s%s\n", cmp.Or(d.UUID, "unknown"), cmp.Or(plain(d.PCIAddress), "unknown"), near)
+		fmt.Fprintf(out, "  Kind     %s, %d MiB, %d multiprocessors, compute capability %d.%d (sm_%[4]d%[5]d), compute mode %s\n",
+			kind, d.MemoryBytes>>20, d.Multiprocessors, d.ComputeMajor, d.ComputeMinor, d.ComputeMode)
 		fmt.Fprintf(out, "  Queues   %d in hardware, %s\n", d.HardwareQueues, queuesOrigin(d))
 		fmt.Fprintf(out, "  Mode     %s (driver flag: %s), %s\n", d.Mode, d.DriverMode, origin(d))
 	}

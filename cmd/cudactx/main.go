@@ -14,6 +14,8 @@ import (
 	"runtime"
 	"strings"
 	"syscall"
+
+	"github.com/cudactx/cudactx/internal/launch"
 )
 
 const overview = `cudactx stops waiting for a GPU from burning a CPU core, and finds the mode to use.
@@ -42,9 +44,9 @@ Usage:
 
 Environment:
   CUDACTX_SYNC      a policy, such as "block,0=spin"; it beats --sync
-  CUDACTX_LIBRARY   the driver library to load, as an absolute path
-  CUDACTX_CACHE     the directory for the copies of the shim that "run" makes
-  CUDACTX_DISABLE   1 makes run, env, oci and an inherited shim step aside
+  CUDACTX_LIBRARY   the driver that cudactx itself loads, as an absolute path
+  CUDACTX_CACHE     the directory for the shim's files, where they are not installed
+  CUDACTX_DISABLE   1 makes run, env, oci and a preloaded shim step aside
 
 Exit codes:
   0    success
@@ -100,6 +102,8 @@ func run(ctx context.Context, w world, args []string) exitCode {
 		return runCommand(ctx, w, name, new(benchCommand), args[1:])
 	case pythonCommand:
 		return enableForPython(ctx, w, os.Stdin)
+	case launch.DevicesCommand:
+		return answerDevices(ctx, w)
 	case shimWaitCommand:
 		return waitUnderShim(ctx, w, args[1:])
 	case "--version", "-version", "version":

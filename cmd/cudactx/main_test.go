@@ -17,14 +17,12 @@ import (
 	"github.com/cudactx/cudactx/cuda"
 	"github.com/cudactx/cudactx/cuda/cudatest"
 	"github.com/cudactx/cudactx/internal/bench"
+	"github.com/cudactx/cudactx/internal/launch"
 	. "github.com/cudactx/cudactx/internal/testbed"
 )
 
 func TestMain(m *testing.M) {
-	if len(os.Args) > 1 && os.Args[1] == shimWaitCommand { // check has started this executable
-		main()
-	}
-	if slices.Equal(os.Args[1:], prepareArgs) { // env or "run --quiet" has
+	if len(os.Args) > 1 && slices.Contains([]string{shimWaitCommand, launch.DevicesCommand}, os.Args[1]) { // the command has started itself
 		main()
 	}
 	_ = os.Unsetenv("CUDACTX_SYNC") // a developer's own would override the tests' modes
@@ -137,6 +135,12 @@ func TestInfo(t *testing.T) {
 	for ordinal := range machine.Devices {
 		Equal(t, "contexts created", sim.State(ordinal).Activations, 0)
 	}
+}
+
+func TestInfoShowsWhatSelectorsSee(t *testing.T) {
+	stdout, _ := execute(t, exitOK, "info --simulate 1 --sync sm_90+=block")
+	WantText(t, stdout, "132 multiprocessors", "(sm_90)", "NUMA node 0", `by rule "sm_90+=block"`)
+	Equal(t, "there is a warning of a pattern that misses", strings.Contains(stdout, "matches no device"), false)
 }
 
 func TestHardwareQueues(t *testing.T) {

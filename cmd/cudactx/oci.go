@@ -8,7 +8,6 @@ import (
 	"os"
 	"slices"
 
-	"github.com/cudactx/cudactx/internal/launch"
 	"github.com/cudactx/cudactx/internal/oci"
 	"github.com/cudactx/cudactx/internal/shim"
 )
@@ -53,10 +52,9 @@ func wrapRuntime(w world, args []string) exitCode {
 		options.Off = true
 	}
 
-	process := launch.ThisProcess()
 	executable, _ := os.Executable() // without it, Prepare says that it finds no command
 	if err := options.Prepare(executable, runtime[1:]); err != nil {
 		oci.Log(systemLog, err.Error())
 	}
-	return w.become(process, runtime, os.Environ())
+	return w.become(runtime, os.Environ())
 }

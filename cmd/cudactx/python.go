@@ -7,6 +7,7 @@ import (
 
 	"github.com/cudactx/cudactx/flags"
 	"github.com/cudactx/cudactx/internal/launch"
+	"github.com/cudactx/cudactx/internal/shim"
 )
 
 // pythonCommand is the subcommand behind cudactx.enable in Python. It is private to that
@@ -21,7 +22,7 @@ const pythonCommand = "python-enable"
 //	warn    show this message
 //	set     NAME=value for the environment
 //	unset   NAME
-//	load    a library's path
+//	load    the shim's path
 //	done    (empty) the answer is whole
 func enableForPython(ctx context.Context, w world, input io.Reader) exitCode {
 	return w.emit(func(out io.Writer) {
@@ -31,10 +32,15 @@ func enableForPython(ctx context.Context, w world, input io.Reader) exitCode {
 			}
 		}
 		tell("start", "")
-		change, err := changeFor(ctx, input, func(warning string) { tell("warn", plain(warning)) })
+		options := w.launchOptions(ctx)
+		options.Warn = func(warning string) { tell("warn", plain(warning)) }
+		environ, err := environFor(options, input)
 		switch {
 		case err == nil:
-			tell("load", change.Copy().Libraries()...)
+			if dir, found := environ.Preloaded(); found {
+				tell("load", dir.Shim())
+			}
+			change := launch.ChangeTo(environ)
 			for _, variable := range change.Set() {
 				tell("set", variable.Name+"="+variable.Value)
 			}
@@ -48,14 +54,13 @@ func enableForPython(ctx context.Context, w world, input io.Reader) exitCode {
 	})
 }
 
-func changeFor(ctx context.Context, input io.Reader, warn func(string)) (launch.Change, error) {
-	text, err := io.ReadAll(input)
+func environFor(options launch.Options, policy io.Reader) (shim.Environment, error) {
+	text, err := io.ReadAll(policy)
 	if err != nil {
-		return launch.Change{}, err
+		return nil, err
 	}
-	policy, err := flags.Parse(string(text))
-	if err != nil {
-		return launch.Change{}, err
+	if options.Policy, err = flags.Parse(string(text)); err != nil {
+		return nil, err
 	}
-	return launch.Options{Policy: policy, Warn: warn}.ForParent(ctx)
+	return options.ProgramEnviron()
 }

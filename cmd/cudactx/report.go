@@ -49,6 +49,8 @@ type deviceReport struct {
 	ComputeMajor      int            `json:"compute_major"`
 	ComputeMinor      int            `json:"compute_minor"`
 	ComputeMode       string         `json:"compute_mode"`
+	Multiprocessors   int            `json:"multiprocessors,omitempty"`
+	NUMANode          *int           `json:"numa_node,omitempty"`
 	Integrated        bool           `json:"integrated"`
 	MPS               bool           `json:"mps,omitempty"`
 	HardwareQueues    int            `json:"hardware_queues"`
@@ -71,7 +73,16 @@ func describeDevice(s cudactx.Status) deviceReport {
 	return deviceReport{
 		Ordinal: s.Ordinal, Name: s.Name, UUID: s.UUID, PCIAddress: s.PCIAddress, MemoryBytes: s.MemoryBytes,
 		ComputeMajor: s.ComputeMajor, ComputeMinor: s.ComputeMinor, ComputeMode: s.ComputeMode.String(),
+		Multiprocessors: s.Multiprocessors, NUMANode: numaNode(s),
 		Integrated: s.Integrated, MPS: s.MPS, HardwareQueues: check.HardwareQueues(s.MPS), Mode: s.Wanted, DriverMode: s.Actual,
 		Rule: s.Rule, RuleIsEnvironment: s.FromEnvironment, Error: describeError(s.Err),
 	}
+}
+
+// numaNode is nil if the host has no NUMA, or the driver or the device does not tell.
+func numaNode(s cudactx.Status) *int {
+	if s.NUMANode < 0 || s.Name == "" {
+		return nil
+	}
+	return &s.NUMANode
 }

@@ -15,7 +15,7 @@ import (
 )
 
 const (
-	runSummary = "Becomes the program, with the shim, a small library, in front of the CUDA driver.\n" +
+	runSummary = "Becomes the program, with the shim, a small library that joins the CUDA driver.\n" +
 		"That gives every CUDA context its device's mode, and under block and adaptive makes the\n" +
 		"program's waits sleep. Child processes inherit it. Where that cannot be done, one line\n" +
 		"says why, and the program runs untouched."
@@ -31,7 +31,7 @@ func init() { runtime.LockOSThread() }
 
 // runProgram is the subcommand "run". It returns only if the program does not start.
 func runProgram(ctx context.Context, w world, args []string) exitCode {
-	options := launch.Options{Warn: func(warning string) { fmt.Fprintln(w.stderr, "cudactx: warning:", plain(warning)) }}
+	options := w.launchOptions(ctx)
 	set := flag.NewFlagSet("run", flag.ContinueOnError)
 	declareShimFlags(set, &options)
 	set.BoolVar(&options.FullCommand, "full-command", false, "put the whole command line into the report, with any secrets in it")
@@ -51,18 +51,15 @@ func runProgram(ctx context.Context, w world, args []string) exitCode {
 		return exitUsage
 	}
 
-	process := launch.ThisProcess()
-	var environ []string
-	var err error
 	if *quiet {
-		environ, err = options.EnvironForEveryone(ctx, prepareArgs...)
-	} else {
-		environ, err = options.Environ(ctx)
+		options.Warn = nil
 	}
+	environ, err := options.Environ()
 	switch {
 	case err == nil:
+		return w.become(launch.BindForApptainer(words, environ), environ)
 	case errors.Is(err, launch.ErrDisabled): // also with --strict: the off switch must stop no job
-		environ = launch.Untouched()
+	case *quiet && !errors.As(err, new(launch.SettingError)):
 	case *strict || (kindOf(err) == kindUsage && !*quiet):
 		printError(w.stderr, err)
 		return kindOf(err).exitCode()
@@ -70,14 +67,30 @@ func runProgram(ctx context.Context, w world, args []string) exitCode {
 		if _, findErr := launch.Find(words[0]); findErr == nil { // otherwise nothing runs, and Become says why
 			printError(w.stderr, fmt.Errorf("%q runs untouched: %s", words[0], whyNoShim(err)))
 		}
-		environ = launch.Untouched()
 	}
-	return w.become(process, words, environ)
+	return w.become(words, launch.Untouched())
+}
+
+// launchOptions returns those that ask a child for the devices, and print warnings.
+func (w world) launchOptions(ctx context.Context) launch.Options {
+	return launch.Options{
+		ListDevices: func() ([]flags.Device, error) { return launch.DevicesFromChild(ctx) },
+		Warn:        func(warning string) { fmt.Fprintln(w.stderr, "cudactx: warning:", plain(warning)) },
+	}
+}
+
+// answerDevices is the child of [launch.DevicesFromChild].
+func answerDevices(ctx context.Context, w world) exitCode {
+	if err := launch.AnswerDevices(ctx, w.stdout); err != nil {
+		printError(w.stderr, err)
+		return exitFailed
+	}
+	return exitOK
 }
 
 // become replaces this process with a program. If that fails, it says why, and returns a shell's exit code.
-func (w world) become(process launch.Process, words, environ []string) exitCode {
-	err := process.Become(words, environ)
+func (w world) become(words, environ []string) exitCode {
+	err := launch.Become(words, environ)
 	printError(w.stderr, err)
 	if errors.Is(err, launch.ErrNotFound) {
 		return exitNotFound

@@ -42,7 +42,7 @@ func (s shell) command(t *testing.T, script string) *exec.Cmd {
 	cmd := exec.CommandContext(t.Context(), "sh", "-c", script)
 	cmd.Dir = s.dir
 	cmd.Env = []string{"PATH=" + s.dir + ":/usr/bin:/bin", "HOME=" + s.dir, "TMPDIR=" + s.dir,
-		"XDG_CACHE_HOME=" + s.dir + "/cache", "DRIVER=" + s.driver, "LD_LIBRARY_PATH=" + filepath.Dir(s.driver),
+		"CUDACTX_CACHE=" + s.dir + "/cache", "DRIVER=" + s.driver, "LD_LIBRARY_PATH=" + filepath.Dir(s.driver),
 		"GORACE=atexit_sleep_ms=0"} // under the race detector, a process otherwise sleeps for a second before it exits
 	return cmd
 }
@@ -60,16 +60,17 @@ func TestPrograms(t *testing.T) {
 	t.Run("stepping aside", s.testSteppingAside)
 	t.Run("quiet", s.testQuiet)
 	t.Run("env", s.testEnv)
-	t.Run("the cache of env", s.testNodeCache)
 	t.Run("the off switch", s.testOffSwitch)
-	t.Run("a copy from another node", s.testStaleCopy)
+	t.Run("what is inherited", s.testInherited)
+	t.Run("a driver that hangs", s.testHangingDriver)
 	t.Run("arguments", s.testArguments)
 	t.Run("a policy inside the wrapper", s.testPolicyInsideTheWrapper)
 	t.Run("which driver", s.testWhichDriver)
-	t.Run("cures", s.testCures)
+	t.Run("the library path", s.testLibraryPath)
 	t.Run("a sharing layer", s.testSharingLayer)
 	t.Run("cache", s.testCache)
-	t.Run("containers", s.testContainers)
+	t.Run("places", s.testPlaces)
+	t.Run("check", s.testCheck)
 	t.Run("bench", s.testBench)
 }
 
@@ -89,15 +90,17 @@ func (s shell) testRun(t *testing.T) {
 		"SYNC=block,1=spin cudactx run sh -c 'CUDA_VISIBLE_DEVICES=1 program; echo ${CUDACTX_SYNC-none}'": "1 driver none => 0",
 		"cudactx run --sync block,1=spin cudactx run program":                                             "4 shim 1 driver => 0",
 		"cudactx run cudactx run --sync spin program":                                                     "1 driver 1 driver => 0",
-		"cudactx run cudactx run sh -c 'echo $LD_LIBRARY_PATH | tr -cd :'":                                ": => 0",
+		"cudactx run cudactx run sh -c 'echo $LD_PRELOAD | grep -c :'":                                    "0 => 1",
 		"cudactx run --sync block,1=spin env CUDA_VISIBLE_DEVICES=1 cudactx info | grep -o 'Mode  *spin'": "Mode spin => 0",
 		"CUDA_VISIBLE_DEVICES= cudactx run env -u CUDA_VISIBLE_DEVICES program":                           "4 shim 4 shim => 0",
 		"cudactx run --report program 2>&1 | grep -c 'stream  *2 waits'":                                  "1 => 0",
-		"XDG_CACHE_HOME=/dev/null cudactx run program":                                                    "4 shim 4 shim => 0",
 
-		"CUDACTX_LIBRARY=" + s.driver + " LD_LIBRARY_PATH= cudactx run sh -c 'program; echo $CUDACTX_LIBRARY | grep -c cache'": "4 shim 4 shim 1 => 0",
+		// Only a policy that names devices needs a driver.
+		"CUDACTX_LIBRARY=/none/libcuda.so.1 cudactx run --strict --sync block program": wrapped,
+		"LD_LIBRARY_PATH= cudactx run --strict echo ran":                               "ran => 0",
 
-		`cudactx run sh -c 'test $CUDACTX_SHIM = ${LD_LIBRARY_PATH%%:*}'`: " => 0",
+		`LD_PRELOAD='libm.so.6 libdl.so.2' cudactx run sh -c 'program; echo "${LD_PRELOAD%%/*}"'`: "4 shim 4 shim libm.so.6 libdl.so.2: => 0",
+		`cudactx run sh -c 'trap "" PIPE; exec "$@"' sh sh -c 'kill -PIPE $$; echo alive'`:        "alive => 0",
 
 		"cudactx run sh -c 'exit 42'":                                                 " => 42",
 		"echo in | cudactx run sh -c 'cat; echo out >&7' 7>&1":                        "in out => 0",

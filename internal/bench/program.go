@@ -18,11 +18,8 @@ const (
 	maxQuoted = 2000
 )
 
-// Program is a command line to measure, with the driver and the environment it has untouched.
-type Program struct {
-	Words, Environ []string
-	DriverPath     string
-}
+// Program is a command line to measure, with the environment that it has untouched.
+type Program struct{ Words, Environ []string }
 
 // ProgramRun is what one run cost. CPU covers the children that the program waited for.
 type ProgramRun struct {
@@ -34,7 +31,7 @@ type ProgramRun struct {
 // Run runs the program once, with no input and no terminal, and then kills the workers
 // that it has left. Its output shows only in the error of one that fails.
 func (p Program) Run(ctx context.Context, setup Setup) (run ProgramRun, err error) {
-	environ, err := setup.Environ(p.DriverPath, p.Environ)
+	environ, err := setup.Environ(p.Environ)
 	if err != nil {
 		return run, err
 	}

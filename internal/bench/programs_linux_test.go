@@ -18,11 +18,10 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/cudactx/cudactx/cuda"
 	"github.com/cudactx/cudactx/flags"
 	"github.com/cudactx/cudactx/internal/bench/kernel"
+	"github.com/cudactx/cudactx/internal/launch"
 	"github.com/cudactx/cudactx/internal/shim"
-	"github.com/cudactx/cudactx/internal/shim/control"
 	"github.com/cudactx/cudactx/internal/shim/counters"
 	. "github.com/cudactx/cudactx/internal/testbed"
 )
@@ -47,25 +46,39 @@ const (
 	underBlock
 	underDefault
 	sleepingQueries
+	underEarlier
 	columns
 )
 
 var usualColumns = []column{untouched, untouchedAgain, flagAlone, underBlock, underDefault}
 
-func (c column) environ(b *testing.B) []string {
-	settings := shim.Settings{DriverPath: GPU(b).Path(), Modes: control.Modes{Fallback: flags.Adaptive}, FlagOnly: c == flagAlone}
-	switch c {
-	case untouched, untouchedAgain:
-		return os.Environ()
-	case underBlock:
-		settings.Modes.Fallback = flags.Block
-	case underDefault:
-		settings.Choices.ModesAreDefault = true
-	case sleepingQueries:
-		settings.Choices = control.Choices{ModesAreDefault: true, Queries: counters.QueriesSleep}
-	default:
+// earlierCommand is the path of another release's cudactx, or "". Its "run" gets a last column.
+var earlierCommand = os.Getenv("CUDACTX_TEST_EARLIER")
+
+func withEarlier(shown []column) []column {
+	if earlierCommand == "" {
+		return shown
 	}
-	return Must(settings.Environ(os.Environ()))(b)
+	return append(slices.Clone(shown), underEarlier)
+}
+
+// command returns one that runs a program in the column's way.
+func (c column) command(ctx context.Context, b *testing.B, words []string) *exec.Cmd {
+	if c == underEarlier {
+		words = append([]string{earlierCommand, "run", "--strict", "--"}, words...)
+	}
+	cmd := exec.CommandContext(ctx, words[0], words[1:]...)
+	cmd.Env = os.Environ()
+	settings, hasShim := map[column]shim.Settings{
+		flagAlone:       {Modes: &shim.Modes{Fallback: flags.Adaptive}, FlagOnly: true},
+		underBlock:      {Modes: &shim.Modes{Fallback: flags.Block}},
+		underDefault:    {},
+		sleepingQueries: {Queries: counters.QueriesSleep},
+	}[c]
+	if hasShim {
+		cmd.Env = shim.Environment(cmd.Env).WithShim(Must(launch.FindShim())(b), settings)
+	}
+	return cmd
 }
 
 // inTurns prints a row with each column's speed and CPU, measured in an order that favours none.
@@ -131,8 +144,8 @@ type looper struct {
 
 // startLooper returns one that runs until the benchmark ends.
 func startLooper(b *testing.B, c column, words ...string) looper {
-	cmd := exec.CommandContext(context.WithoutCancel(b.Context()), words[0], words[1:]...)
-	cmd.Stderr, cmd.Env = os.Stderr, append(c.environ(b), "PYTHONHASHSEED=0")
+	cmd := c.command(context.WithoutCancel(b.Context()), b, words)
+	cmd.Stderr, cmd.Env = os.Stderr, append(cmd.Env, "PYTHONHASHSEED=0")
 	requests, answers := Must(cmd.StdinPipe())(b), json.NewDecoder(Must(cmd.StdoutPipe())(b))
 	Check(b, cmd.Start())
 	b.Cleanup(func() { Check(b, requests.Close()); Check(b, cmd.Wait()) })
@@ -148,6 +161,7 @@ func (l looper) answer(b *testing.B) (w work) {
 
 // measureLoops starts a program once for each column, and asks it for each loop in turn.
 func measureLoops(b *testing.B, shown []column, loops []loop, words ...string) {
+	shown = withEarlier(shown)
 	var programs [columns]looper
 	for _, c := range shown {
 		programs[c] = startLooper(b, c, words...)
@@ -218,14 +232,13 @@ func BenchmarkLlama(b *testing.B) {
 	}
 	for _, l := range []loop{{name: "alone", turns: 2}, {name: "shared1", turns: 1, busy: 1}} {
 		b.Run(l.name, func(b *testing.B) {
-			inTurns("llama.cpp, "+l.name, usualColumns, l.turns, func(c column) work { return decode(b, c, words, l.busy) })
+			inTurns("llama.cpp, "+l.name, withEarlier(usualColumns), l.turns, func(c column) work { return decode(b, c, words, l.busy) })
 		})
 	}
 }
 
 func decode(b *testing.B, c column, words []string, busy int) work {
-	cmd := exec.CommandContext(b.Context(), words[0], slices.Concat(words[1:], []string{"--progress"})...)
-	cmd.Env = c.environ(b)
+	cmd := c.command(b.Context(), b, slices.Concat(words, []string{"--progress"}))
 	progress := bufio.NewScanner(Must(cmd.StderrPipe())(b))
 	Check(b, cmd.Start())
 	var starts []work
@@ -250,14 +263,13 @@ func decode(b *testing.B, c column, words []string, busy int) work {
 func BenchmarkLaunch(b *testing.B) {
 	const batch, rounds = 512, 400
 	r := gpuRig(b)
-	environ := shim.Environment(Must(UnderShim.Environ(r.driver.Path(), nil))(b))
-	standIn := Must(cuda.LoadLibrary(shim.Copy(environ.Get(shim.CopyVariable)).Library()))(b)
 	var times [2][]time.Duration
 	Check(b, r.gpu.Do(func() error {
 		var queues [2]*kernel.Queue
-		for i, driver := range []*cuda.Driver{r.driver, standIn} {
-			queues[i] = Must(kernel.Load(driver))(b).On(0)
-		}
+		queues[0] = Must(kernel.Load(r.driver))(b).On(0) // this keeps the driver's own address
+		b.Setenv(shim.SettingsVariable, shim.Settings{}.String())
+		Check(b, shim.Load())
+		queues[1] = Must(kernel.Load(r.driver))(b).On(0)
 		for round := range 2 * rounds {
 			began := time.Now()
 			for range batch {

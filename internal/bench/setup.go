@@ -4,8 +4,8 @@ import (
 	"slices"
 
 	"github.com/cudactx/cudactx/flags"
+	"github.com/cudactx/cudactx/internal/launch"
 	"github.com/cudactx/cudactx/internal/shim"
-	"github.com/cudactx/cudactx/internal/shim/control"
 )
 
 // Setup is how a whole program is run.
@@ -31,12 +31,18 @@ func SetupsInOrder(turn int) []Setup {
 
 // Environ returns the environment in which a program runs so, whatever shim or off switch it
 // would have inherited.
-func (s Setup) Environ(driverPath string, environ shim.Environment) ([]string, error) {
+func (s Setup) Environ(environ shim.Environment) (shim.Environment, error) {
 	if s == Untouched {
-		// The switch also keeps out a shim that the program would get later, as from a scheduler's prolog.
+		// The switch also keeps out a shim that is on for the whole node, or that the program would get later.
 		return environ.WithoutShim().With(shim.DisableVariable, "1"), nil
 	}
-	settings := shim.Settings{DriverPath: driverPath, Modes: control.Modes{Fallback: flags.Adaptive}, FlagOnly: s == FlagAlone}
-	settings.Choices.ModesAreDefault = s == UnderShim
-	return settings.Environ(environ.Without(shim.DisableVariable))
+	dir, err := launch.FindShim()
+	if err != nil {
+		return nil, err
+	}
+	var settings shim.Settings
+	if s == FlagAlone {
+		settings = shim.Settings{Modes: &shim.Modes{Fallback: flags.Adaptive}, FlagOnly: true}
+	}
+	return environ.Without(shim.DisableVariable).WithShim(dir, settings), nil
 }

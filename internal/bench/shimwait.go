@@ -1,23 +1,23 @@
 package bench
 
-// This file measures a wait of the driver under the shim. NVIDIA does not document how the
-// driver yields, so only a trial shows that a new one still calls the shim's pause. The shim
-// must be loaded before the driver, so the trial takes a process of its own.
+// This file measures a wait of the driver under the shim. NVIDIA documents neither how the driver
+// starts nor how it yields, so only a trial shows that the first stage sees a new one start, and that
+// this calls the shim's pause. The first stage is preloaded, so the trial takes a process of its own.
 
 import (
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"os"
-	"os/exec"
 	"strings"
 	"time"
 
 	cudactx "github.com/cudactx/cudactx/ctx"
+	"github.com/cudactx/cudactx/cuda"
 	"github.com/cudactx/cudactx/internal/deadline"
 	"github.com/cudactx/cudactx/internal/launch"
 	"github.com/cudactx/cudactx/internal/live"
+	"github.com/cudactx/cudactx/internal/shim/control"
 	"github.com/cudactx/cudactx/internal/shim/counters"
 )
 
@@ -38,6 +38,8 @@ type ShimCheck struct {
 // ShimWait is how cuStreamSynchronize did in mode adaptive.
 type ShimWait struct {
 	Ordinal int `json:"ordinal"`
+	// NotJoined says that the shim did not join the driver, and so nothing was measured.
+	NotJoined bool `json:"not_joined,omitempty"`
 	// Redirected says that the shim could put its pause in place, and Paused that the driver called it.
 	Redirected bool    `json:"redirected"`
 	Paused     bool    `json:"paused"`
@@ -46,12 +48,14 @@ type ShimWait struct {
 }
 
 // CheckShim runs this executable under the shim, with arguments that make it print the JSON
-// of [WaitUnderShim]. It fails if the driver does not yield as the shim expects.
+// of [WaitUnderShim]. It fails if the driver is not joined, or does not yield as the shim expects.
 func CheckShim(ctx context.Context, args ...string) (*ShimCheck, error) {
-	cmd, err := selfUnderShim(ctx, args)
-	if err != nil {
+	environ, err := UnderShim.Environ(launch.EnvironWithoutPolicy())
+	if err != nil { // which is no fault of the driver
 		return &ShimCheck{Skipped: err.Error()}, nil
 	}
+	cmd := launch.SelfCommand(ctx, args...)
+	cmd.Env = environ
 	var stdout, stderr strings.Builder
 	cmd.Stdout, cmd.Stderr = &stdout, &stderr
 	// A process that hangs in the driver may outlast even being killed, and must not hold us up.
@@ -69,28 +73,13 @@ func CheckShim(ctx context.Context, args ...string) (*ShimCheck, error) {
 	return check, check.Wait.failure()
 }
 
-// selfUnderShim fails where the shim cannot be used, which is no fault of the driver.
-func selfUnderShim(ctx context.Context, args []string) (*exec.Cmd, error) {
-	driver, err := launch.FindDriver()
-	if err != nil {
-		return nil, err
-	}
-	self, err := os.Executable()
-	if err != nil {
-		return nil, err
-	}
-	cmd, err := launch.Command(ctx, append([]string{self}, args...))
-	if err != nil {
-		return nil, err
-	}
-	cmd.Env, err = UnderShim.Environ(driver.Path, launch.EnvironWithoutPolicy())
-	return cmd, err
-}
-
 func (w *ShimWait) failure() error {
 	switch {
 	case w == nil || w.Paused:
 		return nil
+	case w.NotJoined:
+		return errors.New(`the shim does not join this driver as it starts, so "cudactx run", "env", "node" and "oci" change nothing; ` +
+			"set the mode in the program instead")
 	case !w.Redirected:
 		return errors.New(`the shim cannot redirect this driver's sched_yield, so "cudactx run" only sets the blocking flag, under which some waits still spin`)
 	default:
@@ -102,9 +91,17 @@ func (w *ShimWait) failure() error {
 // WaitUnderShim measures the driver's wait on one device, in the process that [CheckShim] starts.
 // It leaves the context to end with the process.
 func WaitUnderShim(ctx context.Context, ordinal int) (*ShimCheck, error) {
-	manager, err := cudactx.Open(ctx, cudactx.WithHealthyDevices())
+	driver, err := cuda.Load()
 	if err != nil {
 		return nil, err
+	}
+	// With no policy the manager loads no shim of its own, which would hide a failure of the first stage.
+	manager, err := cudactx.Open(ctx, cudactx.WithDriver(driver), cudactx.WithHealthyDevices())
+	if err != nil {
+		return nil, err
+	}
+	if control.In(driver) == nil {
+		return &ShimCheck{Wait: &ShimWait{Ordinal: ordinal, NotJoined: true}}, nil
 	}
 	gpu, err := manager.Retain(ctx, ordinal)
 	if err != nil {

@@ -41,7 +41,7 @@ func BenchmarkQueryLoops(b *testing.B) {
 
 // BenchmarkTimeSlicing runs two processes at once, between which the GPU takes turns. The figures are one process's mean.
 func BenchmarkTimeSlicing(b *testing.B) {
-	program, shown := buildLoops(b, "worst.cu", "-lcuda"), []column{untouched, untouchedAgain, underDefault}
+	program, shown := buildLoops(b, "worst.cu", "-lcuda"), withEarlier([]column{untouched, untouchedAgain, underDefault})
 	var pairs [columns][2]looper
 	for _, c := range shown {
 		pairs[c] = [2]looper{startLooper(b, c, program), startLooper(b, c, program)}

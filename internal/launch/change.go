@@ -18,15 +18,15 @@ type Variable struct{ Name, Value string }
 // ChangeTo returns the change from this process's environment, which is taken to be its parent's.
 func ChangeTo(environ shim.Environment) Change { return Change{os.Environ(), environ} }
 
-// Copy returns the copy of the shim that programs load after the change, or "".
-func (c Change) Copy() shim.Copy { return shim.Copy(c.to.Get(shim.CopyVariable)) }
+// givesShim reports whether programs get the shim after the change.
+func (c Change) givesShim() bool { return c.to.Get(shim.SettingsVariable) != "" }
 
-// Set returns the variables to set. The two that lead to the copy are listed even if they have
+// Set returns the variables to set. The two that give the shim are listed even if they have
 // their values already, so that the list does not depend on whether it was applied before.
 func (c Change) Set() (variables []Variable) {
 	for _, name := range names(c.to) {
-		leadsToCopy := c.Copy() != "" && (name == shim.CopyVariable || name == shim.PathVariable)
-		if value := c.to.Get(name); leadsToCopy || value != c.from.Get(name) {
+		isOfShim := c.givesShim() && (name == shim.PreloadVariable || name == shim.SettingsVariable)
+		if value := c.to.Get(name); isOfShim || value != c.from.Get(name) {
 			variables = append(variables, Variable{name, value})
 		}
 	}
@@ -39,9 +39,11 @@ func (c Change) Unset() []string {
 	return slices.DeleteFunc(names(c.from), func(name string) bool { return slices.Contains(kept, name) })
 }
 
-// names returns those of the variables that a change can touch, if the environment has them.
-func names(environ shim.Environment) []string {
-	return slices.DeleteFunc([]string{shim.CopyVariable, shim.PathVariable, shim.LibraryVariable, SyncVariable}, func(name string) bool {
-		return !slices.ContainsFunc(environ, func(entry string) bool { return strings.HasPrefix(entry, name+"=") })
-	})
+// names returns those of an environment's variables, in order.
+func names(environ shim.Environment) (all []string) {
+	for _, entry := range environ {
+		name, _, _ := strings.Cut(entry, "=")
+		all = append(all, name)
+	}
+	return slices.Compact(slices.Sorted(slices.Values(all)))
 }

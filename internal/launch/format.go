@@ -111,7 +111,7 @@ func SlurmMessage(text string) string {
 	return strings.ToValidUTF8(line[:min(len(line), maxSlurmLine)], "")
 }
 
-// moduleLines adds and removes entries of LD_LIBRARY_PATH, and never sets it whole, so that the
+// moduleLines adds and removes entries of the loader's lists, and never sets one whole, so that the
 // module can be unloaded whatever else has been loaded since.
 func moduleLines(change Change) (lines []string, ok bool) {
 	ok = true
@@ -119,25 +119,25 @@ func moduleLines(change Change) (lines []string, ok bool) {
 		word, isCarried := tclWord(value)
 		lines, ok = append(lines, command+" "+name+" "+word), ok && isCarried
 	}
-	search := change.to.LibraryPath()
-	for _, dir := range change.from.LibraryPath() {
-		if dir != "" && !slices.Contains(search, dir) {
-			add("remove-path", shim.PathVariable, dir)
+	lists := []string{shim.PathVariable, shim.PreloadVariable}
+	for _, name := range lists {
+		kept := strings.Split(change.to.Get(name), ":")
+		for entry := range strings.SplitSeq(change.from.Get(name), ":") {
+			if entry != "" && !slices.Contains(kept, entry) {
+				add("remove-path", name, entry)
+			}
 		}
 	}
-	// A module can add only at either end. The copy is last unless it must beat a driver on the path.
-	if position := slices.Index(search, string(change.Copy())); change.Copy() != "" && position == len(search)-1 {
-		add("append-path", shim.PathVariable, search[position])
-	} else if change.Copy() != "" {
-		add("prepend-path", shim.PathVariable, search[position])
+	if preloads := change.to.Preloads(); change.givesShim() {
+		add("append-path", shim.PreloadVariable, preloads[len(preloads)-1])
 	}
 	for _, variable := range change.Set() {
-		if variable.Name != shim.PathVariable {
+		if !slices.Contains(lists, variable.Name) {
 			add("setenv", variable.Name, variable.Value)
 		}
 	}
 	for _, name := range change.Unset() {
-		if name != shim.PathVariable {
+		if !slices.Contains(lists, name) {
 			lines = append(lines, "unsetenv "+name)
 		}
 	}

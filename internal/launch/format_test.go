@@ -13,34 +13,34 @@ import (
 	. "github.com/cudactx/cudactx/internal/testbed"
 )
 
-// toPath is the change that puts the copy /c before a job's own directories.
-func toPath(dirs string) launch.Change {
-	return launch.Between(shim.Environment{"LD_LIBRARY_PATH=" + dirs}, shim.Environment{"CUDACTX_SHIM=/c", "LD_LIBRARY_PATH=/c:" + dirs})
+// toPreload is the change that puts the first stage /c after a job's own preloads.
+func toPreload(own string) launch.Change {
+	return launch.Between(shim.Environment{"LD_PRELOAD=" + own}, shim.Environment{"CUDACTX_SETTINGS=spin", "LD_PRELOAD=" + own + ":/c"})
 }
 
 func TestScripts(t *testing.T) {
-	withOld := shim.Environment{"A=1", "CUDACTX_SHIM=/old", "LD_LIBRARY_PATH=/a:/old", "CUDACTX_LIBRARY=/old/libcuda.so.1"}
-	withNew := shim.Environment{"A=1", "CUDACTX_SHIM=/c", "LD_LIBRARY_PATH=/a:/c"}
+	withOld := shim.Environment{"A=1", "CUDACTX_SETTINGS=block", "LD_PRELOAD=/a:/old", "CUDACTX_SYNC="}
+	withNew := shim.Environment{"A=1", "CUDACTX_SETTINGS=spin", "LD_PRELOAD=/a:/c"}
 	replacing := launch.Between(withOld, withNew)
-	removing := launch.Between(withOld, shim.Environment{"A=1", "LD_LIBRARY_PATH=/a", "CUDACTX_LIBRARY=/driver"})
-	odd := launch.Between(nil, shim.Environment{`CUDACTX_SHIM=/["$\{`, `LD_LIBRARY_PATH=/["$\{`})
-	foreign := launch.Between(nil, shim.Environment{"CUDACTX_SHIM=/é", "LD_LIBRARY_PATH=/é"})
+	removing := launch.Between(withNew, shim.Environment{"A=1", "LD_PRELOAD=/a"})
+	odd := launch.Between(nil, shim.Environment{"CUDACTX_SETTINGS=spin", `LD_PRELOAD=/["$\{`})
+	foreign := launch.Between(nil, shim.Environment{"CUDACTX_SETTINGS=spin", "LD_PRELOAD=/é"})
 	for _, c := range []struct {
 		format  launch.Format
 		changes []launch.Change
 		want    string
 	}{
 		{launch.Shell, []launch.Change{{}}, ""},
-		{launch.Shell, []launch.Change{replacing}, "export CUDACTX_SHIM='/c';|export LD_LIBRARY_PATH='/a:/c';|unset CUDACTX_LIBRARY;"},
-		{launch.Shell, []launch.Change{launch.Between(withNew, withNew)}, "export CUDACTX_SHIM='/c';|export LD_LIBRARY_PATH='/a:/c';"},
-		{launch.Slurm, []launch.Change{removing}, "export LD_LIBRARY_PATH=/a|export CUDACTX_LIBRARY=/driver|unset CUDACTX_SHIM"},
-		{launch.Slurm, []launch.Change{toPath("'$a b\xff")}, "export CUDACTX_SHIM=/c|export LD_LIBRARY_PATH=/c:'$a b\xff"},
-		{launch.Slurm, []launch.Change{toPath("/a\nexport B=1")}, ""},
-		{launch.Slurm, []launch.Change{toPath(strings.Repeat("/", 4096)), launch.Between(shim.Environment{"CUDACTX_SHIM=/old"}, nil)}, "unset CUDACTX_SHIM"},
-		{launch.Modulefile, []launch.Change{toPath("/a\n")}, `#%Module|prepend-path LD_LIBRARY_PATH "/c"|setenv CUDACTX_SHIM "/c"`},
-		{launch.Modulefile, []launch.Change{replacing}, `#%Module|remove-path LD_LIBRARY_PATH "/old"|append-path LD_LIBRARY_PATH "/c"|setenv CUDACTX_SHIM "/c"|unsetenv CUDACTX_LIBRARY`},
-		{launch.Modulefile, []launch.Change{removing}, `#%Module|remove-path LD_LIBRARY_PATH "/old"|setenv CUDACTX_LIBRARY "/driver"|unsetenv CUDACTX_SHIM`},
-		{launch.Modulefile, []launch.Change{odd}, `#%Module|append-path LD_LIBRARY_PATH "/\[\"\$\\\{"|setenv CUDACTX_SHIM "/\[\"\$\\\{"`},
+		{launch.Shell, []launch.Change{replacing}, "export CUDACTX_SETTINGS='spin';|export LD_PRELOAD='/a:/c';|unset CUDACTX_SYNC;"},
+		{launch.Shell, []launch.Change{launch.Between(withNew, withNew)}, "export CUDACTX_SETTINGS='spin';|export LD_PRELOAD='/a:/c';"},
+		{launch.Slurm, []launch.Change{removing}, "export LD_PRELOAD=/a|unset CUDACTX_SETTINGS"},
+		{launch.Slurm, []launch.Change{toPreload("'$a b\xff")}, "export CUDACTX_SETTINGS=spin|export LD_PRELOAD='$a b\xff:/c"},
+		{launch.Slurm, []launch.Change{toPreload("/a\nexport B=1")}, ""},
+		{launch.Slurm, []launch.Change{toPreload(strings.Repeat("/", 4096)), removing}, "export LD_PRELOAD=/a|unset CUDACTX_SETTINGS"},
+		{launch.Modulefile, []launch.Change{toPreload("/a\n /b")}, `#%Module|append-path LD_PRELOAD "/c"|setenv CUDACTX_SETTINGS "spin"`},
+		{launch.Modulefile, []launch.Change{replacing}, `#%Module|remove-path LD_PRELOAD "/old"|append-path LD_PRELOAD "/c"|setenv CUDACTX_SETTINGS "spin"|unsetenv CUDACTX_SYNC`},
+		{launch.Modulefile, []launch.Change{removing}, `#%Module|remove-path LD_PRELOAD "/c"|unsetenv CUDACTX_SETTINGS`},
+		{launch.Modulefile, []launch.Change{odd}, `#%Module|append-path LD_PRELOAD "/\[\"\$\\\{"|setenv CUDACTX_SETTINGS "spin"`},
 		{launch.Modulefile, []launch.Change{foreign}, "#%Module"},
 	} {
 		Equal(t, c.format.String(), strings.Join(c.format.Script(c.changes...), "|"), c.want)
@@ -57,7 +57,7 @@ func TestFormatNames(t *testing.T) {
 
 func TestALongMessageStaysOneLineForSlurm(t *testing.T) {
 	line := launch.SlurmMessage(strings.Repeat("é", 3000))
-	Equal(t, "it fits, and is text", len(line) <= launch.MaxSlurmLine && utf8.ValidString(line), true)
+	Equal(t, "the line", line, "print "+strings.Repeat("é", (launch.MaxSlurmLine-len("print "))/2))
 }
 
 func FuzzShell(f *testing.F) {
@@ -69,10 +69,10 @@ func FuzzShell(f *testing.F) {
 			t.Skip("needs sh, and a value that an environment can hold")
 		}
 		value = value[:min(len(value), 64)] // the shell may start a process for each byte, and the fuzzer allows an input 10 s
-		script := strings.Join(launch.Shell.Script(toPath(value)), "\n")
+		script := strings.Join(launch.Shell.Script(launch.Between(nil, shim.Environment{"VALUE=" + value})), "\n")
 		actsOnTerminal := func(r rune) bool { return r != '\n' && !unicode.IsPrint(r) }
 		Equal(t, script+" is plain text", utf8.ValidString(script) && !strings.ContainsFunc(script, actsOnTerminal), true)
-		cmd := exec.CommandContext(t.Context(), "sh", "-c", `eval "$1"; printf %s "$LD_LIBRARY_PATH"`, "sh", script)
-		Equal(t, script, string(Must(cmd.Output())(t)), "/c:"+value)
+		cmd := exec.CommandContext(t.Context(), "sh", "-c", `eval "$1"; printf %s "$VALUE"`, "sh", script)
+		Equal(t, script, string(Must(cmd.Output())(t)), value)
 	})
 }

@@ -7,133 +7,112 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 	"time"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/cudactx/cudactx/flags"
 	"github.com/cudactx/cudactx/internal/launch"
 	"github.com/cudactx/cudactx/internal/shim"
 	"github.com/cudactx/cudactx/internal/shim/counters"
-	"github.com/cudactx/cudactx/internal/shim/shimtest"
 	. "github.com/cudactx/cudactx/internal/testbed"
 )
 
-// These arguments make the test binary the child of EnvironForEveryone, which answers or never does.
-const answers, hangs = "answer", "hang"
+// childVariable tells the child of DevicesFromChild how to fail.
+const childVariable = "CUDACTX_TEST_CHILD"
 
 func TestMain(m *testing.M) {
-	switch strings.Join(os.Args[1:], " ") {
-	case answers:
-		if launch.AnswerForEveryone(context.Background(), os.Stdin, os.Stdout) != nil {
-			os.Exit(1)
-		}
-	case hangs:
-		time.Sleep(time.Hour)
-	default:
+	if strings.Join(os.Args[1:], " ") != launch.DevicesCommand {
 		os.Exit(m.Run())
 	}
+	if os.Getenv(childVariable) == "hang" {
+		time.Sleep(time.Hour)
+	}
 }
 
-// onNode gives this process the environment of a job, and returns the driver's path.
-func onNode(t *testing.T) string {
-	driver := shimtest.BuildDriver(t)
-	for _, name := range []string{launch.SyncVariable, shim.CopyVariable, shim.LibraryVariable, shim.DisableVariable, "XDG_RUNTIME_DIR"} {
+// inJob gives this process the environment of a job.
+func inJob(t *testing.T) {
+	if !shim.Supported {
+		t.Skip(shim.ErrUnsupported)
+	}
+	for _, name := range []string{launch.SyncVariable, shim.SettingsVariable, shim.PreloadVariable, shim.DisableVariable} {
 		t.Setenv(name, "")
-		Check(t, os.Unsetenv(name))
 	}
-	t.Setenv(shim.PathVariable, filepath.Dir(driver))
-	t.Setenv("CUDACTX_CACHE", t.TempDir())
-	t.Setenv("GORACE", "atexit_sleep_ms=0")
-	return driver
+	t.Setenv(shim.CacheVariable, t.TempDir())
 }
 
-// apply is "cudactx env" as a shell applies it, and returns the copy. The driver is loaded only in a child.
-func apply(t *testing.T, options launch.Options) shim.Copy {
-	t.Helper()
-	options.Portable = true
-	change := launch.ChangeTo(Must(options.EnvironForEveryone(t.Context(), answers))(t))
-	for _, variable := range change.Set() {
-		t.Setenv(variable.Name, variable.Value)
-	}
-	for _, name := range change.Unset() {
-		Check(t, os.Unsetenv(name))
-	}
-	return change.Copy()
-}
+const first, second = "a0a0a0a0a0a0a0a0a0a0a0a0a0a0a0a0", "a1a1a1a1a1a1a1a1a1a1a1a1a1a1a1a1"
 
+// policy returns options for a node with two devices, and a third that is broken.
 func policy(t *testing.T, text string) launch.Options {
-	return launch.Options{Policy: Must(flags.Parse(text))(t)}
+	return launch.Options{Policy: Must(flags.Parse(text))(t), ListDevices: func() ([]flags.Device, error) {
+		return []flags.Device{{UUID: "GPU-" + first}, {Ordinal: 1, UUID: "GPU-" + second}, {Ordinal: 2}}, nil
+	}}
 }
 
-// A copy is named after its content, so two have one name if and only if they have the same settings.
-func TestASecondApplicationKeepsWhatTheFirstWasAskedFor(t *testing.T) {
-	onNode(t)
-	var copies []shim.Copy
-	for _, first := range []launch.Options{{}, policy(t, "adaptive"), policy(t, "block,1=spin"), {Queries: counters.QueriesSleep}} {
-		t.Run(fmt.Sprint(first.Policy, first.Queries), func(t *testing.T) {
-			made := apply(t, first)
-			Equal(t, "it differs from the others", made != "" && !slices.Contains(copies, made), true)
-			copies = append(copies, made)
-			Equal(t, "with no flag", apply(t, launch.Options{}), made)
-			Equal(t, "with the same flags", apply(t, first), made)
-			Equal(t, "copies on the path", fmt.Sprint(shim.Environment(os.Environ()).Copies()), fmt.Sprint([]shim.Copy{made}))
-		})
-	}
-	apply(t, launch.Options{})
-	Equal(t, "adaptive after no policy", apply(t, policy(t, "adaptive")), copies[1])
-}
-
-func TestOnlyTheJobsOwnMistakeIsTold(t *testing.T) {
-	onNode(t)
-	for _, c := range []struct{ operator, job, disable, want string }{
-		{operator: "5=spin"},
-		{operator: "5=spin", job: "0=block"},
-		{operator: "5=spin", job: "7=block", want: `CUDACTX_SYNC: selector "7"`},
-		{job: "blok", want: `CUDACTX_SYNC: unknown`},
-		{job: "blok", disable: "1"},
+func TestWhosePolicyHolds(t *testing.T) {
+	inJob(t)
+	dir := Must(shim.Cached())(t)
+	t.Setenv(shim.PreloadVariable, dir.Preload())
+	for _, c := range []struct{ ofNode, inherited, given, ofJob, want, wantInProgram string }{
+		{"", "", "", "", "default", "default"},
+		{"", "default", "block,1-2=spin", "", "block," + second + "=spin", "block," + second + "=spin"},
+		{"", "", "block", "0=spin", "block," + first + "=spin", "block," + first + "=spin"},
+		{"", "", "0=block", "yield", "yield", "yield"},
+		{"spin,queries=sleep", "", "", "", "spin,queries=sleep", "spin,queries=sleep"},
+		{"spin", "", "block", "", "block", "spin"},
+		{"spin", "yield,report", "", "", "yield", "yield,report"},
 	} {
-		t.Setenv(launch.SyncVariable, c.job)
-		t.Setenv(shim.DisableVariable, c.disable)
-		environ, err := policy(t, c.operator).EnvironForEveryone(t.Context(), answers)
-		Equal(t, fmt.Sprint(c, " is untouched"), slices.Equal(environ, os.Environ()), true)
-		Equal(t, fmt.Sprint(c, " is told"), errors.As(err, new(launch.SettingError)), c.want != "")
-		WantText(t, fmt.Sprint(err), cmp.Or(c.want, "<nil>"))
+		Place(t, []byte(c.ofNode), string(dir), shim.SettingsName)
+		t.Setenv(shim.SettingsVariable, c.inherited)
+		t.Setenv(launch.SyncVariable, c.ofJob)
+		Equal(t, fmt.Sprint("run with ", c), Must(policy(t, c.given).Environ())(t).Get(shim.SettingsVariable), c.want)
+		Equal(t, fmt.Sprint("enable with ", c), Must(policy(t, c.given).ProgramEnviron())(t).Get(shim.SettingsVariable), c.wantInProgram)
+	}
+	t.Setenv(shim.SettingsVariable, "queries=sleep")
+	Equal(t, "the settings with --queries", Must(launch.Options{Queries: counters.QueriesSpin}.Environ())(t).Get(shim.SettingsVariable), "spin,queries=spin")
+}
+
+func TestAJobsOwnMistakeIsToldApart(t *testing.T) {
+	inJob(t)
+	t.Setenv("CUDA_VISIBLE_DEVICES", "5,6,7")
+	for ofJob, want := range map[string]string{"": `selector "5"`, "0=block": `selector "5"`, "7=block": `CUDACTX_SYNC: selector "7"`} {
+		t.Setenv(launch.SyncVariable, ofJob)
+		err := ErrorOf(policy(t, "5=spin").Environ())
+		WantText(t, fmt.Sprint(err), want, `CUDA_VISIBLE_DEVICES is "5,6,7"`)
+		Equal(t, ofJob+" is to blame", errors.As(err, new(launch.SettingError)), ofJob == "7=block")
 	}
 }
 
-func TestAChildThatHangsOrFailsCostsOnlyTheShim(t *testing.T) {
-	onNode(t)
-	for arg, patience := range map[string]time.Duration{"-test.run=^$": time.Minute, "-no.such.flag": time.Minute, hangs: 100 * time.Millisecond} {
-		ctx, cancel := context.WithTimeout(t.Context(), patience)
-		Equal(t, arg, slices.Equal(Must(launch.Options{}.EnvironForEveryone(ctx, arg))(t), os.Environ()), true)
-		cancel()
-	}
+func TestAChildThatHangsIsKilledAndReaped(t *testing.T) {
+	inJob(t)
+	WantText(t, fmt.Sprint(ErrorOf(launch.DevicesFromChild(t.Context()))), "gave no answer")
+
+	t.Setenv(childVariable, "hang")
+	ctx, cancel := context.WithTimeout(t.Context(), 100*time.Millisecond)
+	defer cancel()
+	WantError(t, ErrorOf(launch.DevicesFromChild(ctx)), context.DeadlineExceeded)
+	WantError(t, unix.Waitid(unix.P_ALL, 0, new(unix.Siginfo), unix.WEXITED|unix.WNOHANG|unix.WNOWAIT, nil), unix.ECHILD)
 }
 
-func TestTheDriverOfThisNodeReplacesThatOfAnother(t *testing.T) {
-	here, there := onNode(t), shimtest.BuildDriver(t)
-	t.Setenv(shim.PathVariable, filepath.Dir(there)+":"+filepath.Dir(here))
-	stale := apply(t, launch.Options{})
-	Equal(t, "the first node's driver", stale.Driver(), there)
-	Check(t, os.Remove(there))
-	Equal(t, "this node's driver", apply(t, launch.Options{}).Driver(), here)
-	Equal(t, "the stale copy is on the path", strings.Contains(os.Getenv(shim.PathVariable), string(stale)), false)
-
-	Check(t, os.Remove(here))
-	t.Setenv(shim.LibraryVariable, here) // so that a machine's real driver is not found
-	Equal(t, "the copy on a node with no driver", apply(t, launch.Options{}), "")
-	Equal(t, "the path", os.Getenv(shim.PathVariable), filepath.Dir(there)+":"+filepath.Dir(here))
-}
-
-func TestAskingTheSystemLoader(t *testing.T) {
-	content := Must(os.ReadFile(onNode(t)))(t)
-	dir := Must(filepath.EvalSymlinks(t.TempDir()))(t)
-	odd, near := Place(t, content, dir, "a => (0x1) b", "libtest.so"), Place(t, content, dir, "libtest.so")
-	t.Chdir(dir)
-	for path, want := range map[string]string{"/none:" + filepath.Dir(odd): odd, "a => (0x1) b": odd, "/none:": near, "/none": ""} {
-		Equal(t, path, launch.AskSystemLoader("libtest.so", shim.Environment{"LD_LIBRARY_PATH=" + path}), want)
+func TestApptainerGetsTheFilesWhereThatStopsNothing(t *testing.T) {
+	inJob(t)
+	dir := Must(shim.Cached())(t)
+	environ := shim.Environment{}.WithShim(dir, shim.Settings{})
+	for line, want := range map[string]string{
+		"apptainer exec --nv a.sif ls":      "apptainer exec --bind DIR:DIR:ro --nv a.sif ls",
+		"/bin/singularity -q run a.sif":     "/bin/singularity -q run --bind DIR:DIR:ro a.sif",
+		"apptainer exec --writable-tmpfs a": "apptainer exec --bind DIR:DIR:ro --writable-tmpfs a",
+		"apptainer exec --writable a ls":    "",
+		"apptainer shell -fw a":             "",
+		"apptainer build run a.def":         "",
+		"apptainer --version":               "",
+		"docker run a":                      "",
+	} {
+		got := strings.Join(launch.BindForApptainer(strings.Fields(line), environ), " ")
+		Equal(t, line, strings.ReplaceAll(got, string(dir), "DIR"), cmp.Or(want, line))
 	}
 }
 

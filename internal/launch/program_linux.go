@@ -9,7 +9,6 @@ import (
 	"os"
 	"os/exec"
 	"slices"
-	"strconv"
 	"strings"
 	"syscall"
 
@@ -42,7 +41,7 @@ func Find(name string) (string, error) {
 	return "", cmp.Or(refusal, notFound(name))
 }
 
-// Command returns one that runs the program which [Process.Become] would, as a child.
+// Command returns one that runs the program which [Become] would, as a child.
 func Command(ctx context.Context, words []string) (*exec.Cmd, error) {
 	path, err := Find(words[0])
 	if err != nil {
@@ -56,27 +55,21 @@ func Command(ctx context.Context, words []string) (*exec.Cmd, error) {
 	return cmd, nil
 }
 
-// Process is this process as its caller left it.
-type Process struct{ inherited []descriptor }
-
-type descriptor int
-
-// ThisProcess notes which descriptors are open. Call it before the driver is loaded, since
-// that opens some which a program must not inherit.
-func ThisProcess() Process { return Process{openDescriptors()} }
+// SelfCommand returns one that runs this process's executable, even if that has been replaced since
+// it started. The child is killed if this process ends, or becomes another program, before it.
+func SelfCommand(ctx context.Context, args ...string) *exec.Cmd {
+	cmd := exec.CommandContext(ctx, "/proc/self/exe", args...)
+	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
+	return cmd
+}
 
 // Become replaces this process with a program, and returns only if that fails. Call it on
 // the process's first thread, which holds some of what a program inherits, such as the
 // signal for its parent's death.
-func (p Process) Become(words, environ []string) error {
+func Become(words, environ []string) error {
 	path, err := Find(words[0])
 	if err != nil {
 		return err
-	}
-	for _, d := range openDescriptors() {
-		if !slices.Contains(p.inherited, d) {
-			unix.CloseOnExec(int(d))
-		}
 	}
 	err = syscall.Exec(path, words, environ)
 	if errors.Is(err, syscall.ENOEXEC) && isBareScript(path) {
@@ -86,18 +79,6 @@ func (p Process) Become(words, environ []string) error {
 		return fmt.Errorf("cannot run %q: its interpreter was %w", path, ErrNotFound)
 	}
 	return fmt.Errorf("cannot run %q: %w", path, err)
-}
-
-// openDescriptors returns those that a program would inherit now.
-func openDescriptors() (open []descriptor) {
-	entries, _ := os.ReadDir("/proc/self/fd") // without it, the program may get a few of the driver's
-	for _, entry := range entries {
-		number, _ := strconv.Atoi(entry.Name())
-		if flags, err := unix.FcntlInt(uintptr(number), unix.F_GETFD, 0); err == nil && flags&unix.FD_CLOEXEC == 0 {
-			open = append(open, descriptor(number))
-		}
-	}
-	return open
 }
 
 // isBareScript reports whether a file starts as text with no #! line. A binary for another

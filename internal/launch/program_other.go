@@ -28,15 +28,15 @@ func Command(ctx context.Context, words []string) (*exec.Cmd, error) {
 	return exec.CommandContext(ctx, path, words[1:]...), nil
 }
 
-// Process is this process. There is no shim here, so it only ever runs a program untouched.
-type Process struct{}
-
-// ThisProcess returns this process.
-func ThisProcess() Process { return Process{} }
+// SelfCommand returns one that runs this process's executable.
+func SelfCommand(ctx context.Context, args ...string) *exec.Cmd {
+	self, _ := os.Executable() // without it, the command fails to start
+	return exec.CommandContext(ctx, self, args...)
+}
 
 // Become runs a program as a child, since Windows cannot replace a process, and exits as
 // that does. It returns only if the program does not start.
-func (Process) Become(words, environ []string) error {
+func Become(words, environ []string) error {
 	cmd, err := Command(context.Background(), words)
 	if err != nil {
 		return err

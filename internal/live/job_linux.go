@@ -100,7 +100,7 @@ func (j *job) whyNoPage(thread PID) (counters.State, error) {
 
 func (j *job) startedUnderRun() bool {
 	for e := range j.pid.lineage {
-		if e.get(shim.CopyVariable) != "" {
+		if e.get(shim.SettingsVariable) != "" {
 			return true
 		}
 	}

@@ -30,7 +30,7 @@ func (s *Snapshot) find(pid PID) Process {
 }
 
 func TestEveryKindOfProcessIsFoundAndNamed(t *testing.T) {
-	const underRun, libraryPath = shim.CopyVariable + "=DIR/" + copyDir, "LD_LIBRARY_PATH=/x:DIR/" + copyDir
+	const underRun, libraryPath = shim.SettingsVariable + "=DIR/" + copyDir, "LD_LIBRARY_PATH=/x:DIR/" + copyDir
 	cases := []struct {
 		steps     string
 		variables []string

@@ -43,7 +43,7 @@ func inspectCommand(executable string) (command, error) {
 	if n, err := unix.Getxattr(executable, "security.selinux", label); err == nil {
 		c.label = strings.TrimRight(string(label[:n]), "\x00")
 	}
-	c.reachable = shim.ReachableByAll(filepath.Dir(executable))
+	c.reachable = shim.Dir(filepath.Dir(executable)).CheckReachable() == nil
 	return c, nil
 }
 

@@ -40,7 +40,7 @@ func (t fileTree) checkLibraries(command command, p process) error {
 		return err
 	}
 	system := append([]string{path.Dir(loader)}, systemDirectories...)
-	libraryPath := shim.Environment{shim.PathVariable + "=" + p.getenv(shim.PathVariable)}.LibraryPath()
+	libraryPath := strings.FieldsFunc(p.getenv(shim.PathVariable), func(r rune) bool { return r == ':' || r == ';' })
 	for _, name := range slices.Sorted(maps.Keys(command.libraries)) {
 		file, info := t.search(p, system, name)
 		if info == nil {

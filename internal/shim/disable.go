@@ -23,10 +23,9 @@ func Disables(value string) bool {
 // Disabled says whether this process's environment turns cudactx off.
 func Disabled() bool { return Disables(os.Getenv(DisableVariable)) }
 
-// DisableInherited turns off the shim that this process would load with the driver, if there is one.
-func DisableInherited() error {
-	if os.Getenv(CopyVariable) == "" {
-		return nil
-	}
-	return os.Setenv(DisableVariable, "1")
+// DisableForNow keeps a preloaded shim from joining a driver that this process loads before it calls restore.
+func DisableForNow() (restore func()) {
+	before := os.Getenv(DisableVariable)
+	_ = os.Setenv(DisableVariable, "1") // it fails only for a bad name
+	return func() { _ = os.Setenv(DisableVariable, before) }
 }

@@ -4,55 +4,22 @@ import (
 	"cmp"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 )
 
 const (
-	// CopyVariable names the environment variable that holds the directory of the shim's copy,
-	// in a process that was meant to load one. It outlasts a job script that replaces
-	// LD_LIBRARY_PATH, so it tells a process that bypassed the shim from one that never had it.
-	CopyVariable = "CUDACTX_SHIM"
-	// PathVariable names the system loader's list of directories, by which programs find a copy.
-	PathVariable = "LD_LIBRARY_PATH"
-	// LibraryVariable names the driver that Go programs load.
-	LibraryVariable = "CUDACTX_LIBRARY"
-	// CacheVariable names the one cache to use for copies. Its owner and permissions are the operator's affair.
+	// PreloadVariable names the system loader's list of libraries for every program.
+	PreloadVariable = "LD_PRELOAD"
+	// CacheVariable names the directory for the shim's files, where they are not installed. Its
+	// owner and permissions are the affair of whoever sets it.
 	CacheVariable = "CUDACTX_CACHE"
+	// PathVariable names the system loader's list of directories.
+	PathVariable = "LD_LIBRARY_PATH"
 )
 
-const (
-	// libraryName is the driver's, and so the shim's.
-	libraryName = "libcuda.so.1"
-	// aliasName is the file, in a copy, of the library that answers to libcuda.so.
-	aliasName = "alias.so"
-	// driverLink leads from a copy to the real driver. By it, package cuda tells which one a copy stands in for.
-	driverLink = "driver"
-)
-
-// copyName matches the name of a copy's directory, which is a hash of its content.
-var copyName = regexp.MustCompile(`^[0-9a-f]{24}$`)
-
-// Copy is the directory of a copy of the shim. An environment that came from another node may
-// name one that is not here, or one whose driver is not.
-type Copy string
-
-// Library returns the path of the shim itself.
-func (c Copy) Library() string { return filepath.Join(string(c), libraryName) }
-
-// Libraries returns the files to load, in order, to put the copy into a process that is
-// running already, and so no longer reads LD_LIBRARY_PATH.
-func (c Copy) Libraries() []string { return []string{c.Library(), filepath.Join(string(c), aliasName)} }
-
-// Driver returns the path of the driver that the copy stands in for, or "" if either is not here.
-func (c Copy) Driver() string {
-	path, _ := os.Readlink(filepath.Join(string(c), driverLink))
-	if _, err := os.Stat(path); err != nil {
-		return ""
-	}
-	return path
-}
+// preloadSeparators are the characters at which the system loader splits LD_PRELOAD.
+const preloadSeparators = " :"
 
 // Environment is a process's variables, each as NAME=value.
 type Environment []string
@@ -77,55 +44,56 @@ func (e Environment) Without(name string) Environment {
 	return slices.DeleteFunc(slices.Clone(e), func(entry string) bool { return strings.HasPrefix(entry, name+"=") })
 }
 
-// LibraryPath splits LD_LIBRARY_PATH as the system loader does. An empty entry means the
-// working directory.
-func (e Environment) LibraryPath() []string {
-	value := e.Get(PathVariable)
-	if value == "" {
-		return nil
-	}
-	return strings.Split(strings.ReplaceAll(value, ";", ":"), ":")
+// Preloads returns the entries of LD_PRELOAD.
+func (e Environment) Preloads() []string {
+	return strings.FieldsFunc(e.Get(PreloadVariable), func(r rune) bool { return strings.ContainsRune(preloadSeparators, r) })
 }
 
-// Copies returns those through which a program might load the driver, the first choice first.
-func (e Environment) Copies() (copies []Copy) {
-	for _, dir := range append([]string{filepath.Dir(e.Get(LibraryVariable))}, e.LibraryPath()...) {
-		if e.isCopy(dir) {
-			copies = append(copies, Copy(dir))
-		}
+// WithShim returns the environment in which programs get the shim in dir, and no other, with these
+// settings. The first stage comes after the job's own preloads, which may insist on being first.
+func (e Environment) WithShim(dir Dir, settings Settings) Environment {
+	e = e.WithoutShim()
+	preloads := dir.Preload()
+	if own := e.Get(PreloadVariable); own != "" {
+		preloads = own + ":" + preloads
 	}
-	return copies
+	return e.With(PreloadVariable, preloads).With(SettingsVariable, settings.String())
 }
 
-// WithoutShim returns the environment as it was before any copy was put into it.
+// WithoutShim returns the environment as it was before any shim was put into it.
 func (e Environment) WithoutShim() Environment {
-	result := e.Without(CopyVariable)
-	if dir := filepath.Dir(e.Get(LibraryVariable)); e.isCopy(dir) {
-		result = result.Without(LibraryVariable)
-		if driver := Copy(dir).Driver(); driver != "" {
-			result = result.With(LibraryVariable, driver)
-		}
+	isFirstStage := func(entry string) bool {
+		_, isOurs := DirOfPreload(entry)
+		return isOurs
 	}
-	if search := e.LibraryPath(); slices.ContainsFunc(search, e.isCopy) {
-		result = result.Without(PathVariable)
-		if rest := slices.DeleteFunc(search, e.isCopy); len(rest) > 0 {
-			result = result.With(PathVariable, cmp.Or(strings.Join(rest, ":"), ".")) // a lone empty entry must be spelled out
-		}
-	}
-	return result
+	return e.withoutEntries(PreloadVariable, e.Preloads(), isFirstStage).Without(SettingsVariable).withoutStandIn()
 }
 
-// isCopy also knows a copy by its looks, since some launchers forward only LD_LIBRARY_PATH.
-func (e Environment) isCopy(dir string) bool {
-	if !filepath.IsAbs(dir) {
-		return false
+// withoutStandIn removes what an earlier release left: a directory on the library path with a
+// library that stands in for the driver. A program would otherwise run under two shims.
+func (e Environment) withoutStandIn() Environment {
+	const dirVariable, libraryVariable = "CUDACTX_SHIM", "CUDACTX_LIBRARY"
+	named := e.Get(dirVariable)
+	// Some launchers forward only the library path, so such a directory is also known by its link to the driver.
+	isStandIn := func(dir string) bool {
+		_, linkErr := os.Readlink(filepath.Join(dir, "driver"))
+		_, aliasErr := os.Stat(filepath.Join(dir, "alias.so"))
+		return filepath.IsAbs(dir) && (dir == named || (linkErr == nil && aliasErr == nil))
 	}
-	if dir == e.Get(CopyVariable) {
-		return true
+	if isStandIn(filepath.Dir(e.Get(libraryVariable))) {
+		e = e.Without(libraryVariable)
 	}
-	if !copyName.MatchString(filepath.Base(dir)) {
-		return false
+	return e.withoutEntries(PathVariable, strings.Split(e.Get(PathVariable), ":"), isStandIn).Without(dirVariable)
+}
+
+// withoutEntries takes the unwanted ones from a variable's entries. If there are none, it leaves the text as it is.
+func (e Environment) withoutEntries(name string, entries []string, isUnwanted func(string) bool) Environment {
+	switch rest := slices.DeleteFunc(slices.Clone(entries), isUnwanted); len(rest) {
+	case len(entries):
+		return e
+	case 0:
+		return e.Without(name)
+	default:
+		return e.With(name, cmp.Or(strings.Join(rest, ":"), ".")) // a lone empty entry means the working directory
 	}
-	_, err := os.Stat(filepath.Join(dir, aliasName))
-	return err == nil || strings.Contains(dir, "/cudactx")
 }

@@ -1,11 +1,11 @@
 """Stops waiting for an NVIDIA GPU from burning a CPU core.
 
     import cudactx
-    cudactx.enable()  # before import torch
+    cudactx.enable()  # before or after import torch, but before CUDA is used
 
 This does for the running process what `cudactx run` does for a new one: it loads the shim,
-a small C library that stands in for the CUDA driver. The command `cudactx`, which comes in
-the same wheel, reads the policy and writes the shim's copy in a process of its own.
+a small C library that joins the CUDA driver. The command `cudactx`, which comes in the same
+wheel, reads the policy and finds the shim's files in a process of its own.
 """
 
 from __future__ import annotations
@@ -22,25 +22,36 @@ from pathlib import Path
 
 __all__ = ["enable"]
 
-# Two threads must not both find that there is no shim yet, and each load its own.
+_SHIM_NAME = "libcudactx-shim.so"
+_FIRST_STAGE_NAME = b"/libcudactx-preload.so"
+
+# What the shim's cudactx_join returns, if all is not well.
+_JOIN_WARNINGS = {
+    2: "CUDA has been started already, so the libraries that use it may go round the shim, and their waits may go on "
+    "burning a core. Call cudactx.enable() before the first use of CUDA (in a notebook, restart the kernel first)",
+    3: 'this program runs untouched: the shim cannot join this driver ("cudactx check" says more)',
+}
+
+# _enabling guards _is_enabled, so that of two threads only one changes the environment.
 _enabling = threading.RLock()
+_is_enabled = False
 
 
 def enable(policy: str | None = None) -> None:
     """Makes this process's waits for the GPU sleep, and those of the children that it starts.
 
-    Call it before anything loads the CUDA driver, as `import torch` does. `policy` is text
-    such as "block" or "adaptive,0=spin". CUDACTX_SYNC beats it, and without either it is
-    "adaptive". After an earlier call, or under `cudactx run`, the modes stay as they are. So they
-    do under a `cudactx env` or `cudactx oci` that was given a flag. With CUDACTX_DISABLE=1 it does nothing.
+    Call it before the first use of CUDA. `import torch` is none, but `torch.cuda.is_available()` is.
+    `policy` is text such as "block" or "adaptive,0=spin". CUDACTX_SYNC beats it, and so does a policy
+    that was given to `cudactx run`, `env`, `node` or `oci`. Without any, it is "adaptive". After an
+    earlier call, or with CUDACTX_DISABLE=1, it changes nothing.
 
-    It does not start CUDA in this process, so it is safe to fork afterwards. With no driver,
-    a broken one or no place for the shim, it gives a RuntimeWarning and changes nothing.
+    It does not start CUDA in this process, so it is safe to fork afterwards. It gives a
+    RuntimeWarning if CUDA has been started already, or if the shim cannot be used.
 
     Raises:
         ValueError: the policy is misspelt, or names a device that is not there.
-        RuntimeError: the driver is loaded already.
     """
+    global _is_enabled
     if policy is not None and not isinstance(policy, str):
         raise TypeError(f'the policy must be text such as "block", not {type(policy).__name__}')
     if _is_disabled():
@@ -49,36 +60,45 @@ def enable(policy: str | None = None) -> None:
         answer = _ask_command(policy or "")
         if answer["refuse"]:
             raise ValueError(answer["refuse"][0])
-        driver = _loaded_driver()
-        if driver is not None:
-            if hasattr(driver, "cudactx_get_modes"):  # it is the shim
-                return
-            raise RuntimeError(
-                "the CUDA driver is loaded already, so the shim cannot stand in for it. Call cudactx.enable() before "
-                "importing torch, cupy or the like (in a notebook, restart the kernel first), "
-                'or start the program with "cudactx run --"'
-            )
-        for message in answer["warn"]:
-            warnings.warn(f"cudactx: {message}", RuntimeWarning, stacklevel=2)
-        try:
-            for path in answer["load"]:
-                ctypes.CDLL(path)  # ctypes never unloads a library
-        except OSError as error:
-            warnings.warn(f"cudactx: this program runs untouched: {error}", RuntimeWarning, stacklevel=2)
+        if _is_enabled:
             return
-        inherited = os.environ.get("CUDACTX_SHIM")
-        for entry in answer["set"]:
-            name, _, value = entry.partition("=")
-            os.environ[name] = value
-        for name in answer["unset"]:
-            os.environ.pop(name, None)
-        if os.environ.get("CUDACTX_SHIM") != inherited and _has_fork_server():
-            warnings.warn(
-                "cudactx: multiprocessing's fork server is running already, so this call does not reach its workers; "
-                "call cudactx.enable() before starting any",
-                RuntimeWarning,
-                stacklevel=2,
-            )
+        messages = answer["warn"]
+        if answer["load"]:
+            try:
+                shim = _load_shim(answer["load"][0])
+            except OSError as error:
+                messages.append(f"this program runs untouched: {error}")
+            else:
+                _is_enabled = True
+                messages += _join(shim, answer["set"], answer["unset"])
+    for message in messages:
+        warnings.warn(f"cudactx: {message}", RuntimeWarning, stacklevel=2)
+
+
+def _load_shim(path: str) -> ctypes.CDLL:
+    """Returns the shim that is in this process, or else loads one. Only a global one sees a later driver start."""
+    try:
+        return ctypes.CDLL(_SHIM_NAME, mode=os.RTLD_NOLOAD | os.RTLD_GLOBAL)
+    except OSError:
+        return ctypes.CDLL(path, mode=os.RTLD_GLOBAL)  # ctypes never unloads a library
+
+
+def _join(shim: ctypes.CDLL, entries: list[str], removed: list[str]) -> list[str]:
+    """Changes the environment, in which the shim and children find their settings, and has it join. Returns warnings."""
+    before = dict(os.environ)
+    for entry in entries:
+        name, _, value = entry.partition("=")
+        os.environ[name] = value
+    for name in removed:
+        os.environ.pop(name, None)
+    state = shim.cudactx_join()
+    messages = [_JOIN_WARNINGS[state]] if state in _JOIN_WARNINGS else []
+    if os.environ != before and _has_fork_server():
+        messages.append(
+            "multiprocessing's fork server is running already, so this call does not reach its workers; "
+            "call cudactx.enable() before starting any"
+        )
+    return messages
 
 
 def _is_disabled() -> bool:
@@ -94,17 +114,11 @@ def _has_fork_server() -> bool:
 
 
 def _inherits_shim() -> bool:
-    """Says whether this process was started with a copy of the shim that will load here."""
-    copy = os.environ.get("CUDACTX_SHIM")
-    return copy in os.environ.get("LD_LIBRARY_PATH", "").split(":") and os.path.exists(f"{copy}/driver")
-
-
-def _loaded_driver() -> ctypes.CDLL | None:
-    """Returns the library that answers to the driver's name in this process, and loads none."""
+    """Says whether this process was started with the shim's first stage."""
     try:
-        return ctypes.CDLL("libcuda.so.1", mode=os.RTLD_NOLOAD)
+        return _FIRST_STAGE_NAME in Path("/proc/self/maps").read_bytes()
     except OSError:
-        return None
+        return False
 
 
 def _ask_command(policy: str) -> defaultdict[str, list[str]]:
