@@ -131,7 +131,7 @@ func rankText(p live.Process) string {
 
 // gpusText gives the start of the first UUID, which is enough to find it in "nvidia-smi -L", and the number of others.
 func gpusText(p live.Process) string {
-	if len(p.Devices) == 0 || p.Devices[0].UUID == "" {
+	if len(p.Devices) == 0 {
 		return ""
 	}
 	return fmt.Sprintf("%.12s", p.Devices[0].UUID) + textIf(len(p.Devices) > 1, fmt.Sprintf("+%d", len(p.Devices)-1))

@@ -9,8 +9,7 @@ import (
 
 // advice returns the cure for a process's state, or "". The state's own sentence supposes a job in the
 // default mode that can be switched; the cases here are those in which that would be the wrong cure.
-// oldPage says that the first release started the process.
-func advice(p *Process, oldPage bool) string {
+func advice(p *Process) string {
 	switchable := slices.ContainsFunc(p.Devices, counters.Device.Switchable)
 	switchedToSpin := slices.ContainsFunc(p.Devices, func(d counters.Device) bool { return d.Switchable() && d.Mode == flags.Spin })
 	startedToSpin := slices.ContainsFunc(p.Devices, func(d counters.Device) bool { return !d.Switchable() })
@@ -22,7 +21,7 @@ func advice(p *Process, oldPage bool) string {
 		return `It was started in a mode that leaves its waits to the driver, which polls; start it with "cudactx run --sync adaptive".`
 	case p.State == counters.Spinning && counters.ModeText(p.Devices) == flags.Adaptive.String():
 		return `Its waits are short or hard to predict, so adaptive polls through them to keep its speed; "cudactx set --sync block" would trade some speed for the core.`
-	case p.State == counters.Polling && (oldPage || !switchable):
+	case p.State == counters.Polling && !switchable:
 		return queries + `, and cannot be switched; start it with "cudactx run --sync adaptive --queries sleep".`
 	case p.State == counters.Polling && switchedToSpin:
 		return queries + `, and has been switched to spin; "cudactx set --sync adaptive --queries sleep" lets such a loop sleep.`

@@ -44,12 +44,11 @@ func TestEveryKindOfProcessIsFoundAndNamed(t *testing.T) {
 		{"driver shim", []string{underRun, libraryPath}, counters.Idle, ""},
 		{"driver", []string{underRun, shim.DisableVariable + "=1"}, counters.Unwrapped, shim.DisableVariable},
 		{"driver shim", []string{underRun, libraryPath, shim.DisableVariable + "=0"}, counters.Idle, ""},
-		{"driver shim old-page sleep", nil, counters.Sleeping, ""},
 		{"driver shim", []string{libraryPath}, counters.Unknown, "older cudactx"},
 		{"driver shim page", nil, counters.Idle, ""},
 		{"driver shim page sleep", nil, counters.Sleeping, ""},
 		{"driver shim page sleep unredirected", nil, counters.FlagOnly, "could not redirect"},
-		{"driver shim page sleep newer", nil, counters.Unknown, "version 2"},
+		{"driver shim page sleep newer", nil, counters.Unknown, "another release"},
 		{"driver shim page sleep nameless", nil, counters.Unknown, "damaged"},
 		{"driver shim page sleep close", nil, counters.Unknown, "closed the descriptor"},
 		{"driver shim unsealed sleep", nil, counters.Unknown, "counters"},
@@ -178,7 +177,7 @@ func TestSetMode(t *testing.T) {
 	for steps, want := range map[string]struct{ cause, mode string }{
 		"driver":                               {"no shim in it", ""},
 		"driver shim":                          {"has not used a GPU yet", ""},
-		"driver shim page newer":               {"version 2", ""},
+		"driver shim page newer":               {"another release", ""},
 		"driver shim page unredirected":        {"only a restart", "adaptive"},
 		"driver shim page spin":                {"device 0 is left in mode spin", "spin"},
 		"driver shim page second-device-spins": {"device 1 is left in mode spin", "0=block,1=spin"},
@@ -209,10 +208,6 @@ func TestSetQueries(t *testing.T) {
 		{"page", Request{Queries: counters.QueriesSleep}, "adaptive sleep", "<nil>"},
 		{"page", Request{flags.Block, counters.QueriesSleep}, "block sleep", "<nil>"},
 		{"page spin", Request{Queries: counters.QueriesSleep}, "spin spin", "device 0 is left"},
-		{"old-page", Request{Mode: flags.Spin}, "spin spin", "<nil>"},
-		{"old-page", Request{Queries: counters.QueriesSpin}, "adaptive spin", "<nil>"},
-		{"old-page", Request{Queries: counters.QueriesSleep}, "adaptive spin", "an older cudactx started it"},
-		{"old-page", Request{flags.Block, counters.QueriesSleep}, "block spin", "an older cudactx started it"},
 	} {
 		pid, _ := startStandIn(t, "driver shim "+c.steps)
 		WantText(t, fmt.Sprint(ErrorOf(Set([]PID{pid}, c.request))), c.text)

@@ -33,7 +33,7 @@ var processMetrics = []struct {
 		for _, d := range p.Devices[:min(len(p.Devices), maxGPUsInLabel)] {
 			uuids = append(uuids, d.UUID)
 		}
-		gpus := strings.Trim(strings.Join(uuids, ","), ",") // the first release has no UUIDs
+		gpus := strings.Join(uuids, ",")
 		return []series{{labels + p.ownerLabels() + promtext.Label("gpus", gpus) + promtext.Label("queries", p.Queries.String()), 1}}
 	}},
 	{"waiting_seconds", "How long the oldest wait under way has lasted.", func(p Process) []series {

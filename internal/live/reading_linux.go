@@ -17,7 +17,7 @@ type reading struct {
 	threads int
 	totals  counters.Totals
 	// asleep is the time that the thread of each slot has slept. It is nil without a page.
-	asleep *[len(counters.Core{}.Slots)]time.Duration
+	asleep *[len(counters.Page{}.Slots)]time.Duration
 	// byThread is nil unless hot threads are to be named.
 	byThread map[PID]stat
 }
@@ -84,7 +84,7 @@ func (p *profile) describe(owner Owner, first, second reading) Process {
 	if p.cause != nil {
 		d.Advice = p.causeSentence()
 	} else {
-		d.Advice = advice(&d, ownsPage && p.page.Details == nil)
+		d.Advice = advice(&d)
 	}
 	// Only where the shim sees the waits can it be said what lies outside them. A loop of queries is a wait of a kind.
 	if p.state == "" && d.State != counters.FlagOnly && d.State != counters.Polling && d.Activity.HotOutsideWaits() {
@@ -98,7 +98,7 @@ func (j *job) causeSentence() string {
 	if isRefusal(j.cause) {
 		cause = "you may not look further into it; " + ownRights().cure()
 	}
-	if j.mapped.shim {
+	if j.mapped.shim || j.mapped.counters {
 		return "It runs under the shim, but " + cause + "."
 	}
 	return "It has no shim, and " + cause + "."

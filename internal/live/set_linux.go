@@ -9,8 +9,6 @@ import (
 	"github.com/cudactx/cudactx/internal/shim/counters"
 )
 
-var errOldQueries = errors.New(`an older cudactx started it, whose queries cannot sleep; start it again with "cudactx run --queries sleep"`)
-
 // Set gives a request to the workers of some IDs, by writing a byte or two into their pages.
 // A process or device that cannot follow is an error, and does not keep the others from being switched.
 func Set(ids []PID, r Request) (switches []Switch, err error) {
@@ -97,18 +95,13 @@ func (j *job) set(r Request) (s *Switch, left []counters.Device, err error) {
 	if len(left) == len(before.Devices) {
 		return nil, left, nil
 	}
-	if r.Queries == counters.QueriesSleep && j.page.Details == nil {
-		if r.Queries, err = 0, errOldQueries; r.Mode == 0 {
-			return nil, left, err
-		}
-	}
 	if r.Mode != 0 {
 		j.page.RequestedMode = uint8(r.Mode)
 	}
-	if r.Queries != 0 && j.page.Details != nil {
+	if r.Queries != 0 {
 		j.page.RequestedQueries = r.Queries
 	}
-	return &Switch{j.pid, before, j.page.setting()}, left, err
+	return &Switch{j.pid, before, j.page.setting()}, left, nil
 }
 
 func (p *page) setting() Setting { return Setting{p.UsedDevices(), p.QueriesInForce()} }

@@ -80,8 +80,6 @@ func TestAsAStandIn(t *testing.T) {
 			loadLibrary(t, "libgomp-a34b3233.so.1")
 		case "page", "unsealed":
 			descriptor, p = makePage(t, step == "page")
-		case "old-page":
-			descriptor, p = makePageOfSize(t, true, counters.CoreSize)
 		case "pause": // until a byte of input comes; see nextSteps
 			fmt.Println(os.Getpid())
 			Must(os.Stdin.Read(make([]byte, 1)))(t)
@@ -147,18 +145,14 @@ func loadLibrary(t *testing.T, path ...string) {
 }
 
 func makePage(t *testing.T, sealed bool) (int, *counters.Page) {
-	return makePageOfSize(t, sealed, counters.Size)
-}
-
-func makePageOfSize(t *testing.T, sealed bool, size int) (int, *counters.Page) {
 	descriptor := Must(unix.MemfdCreate(counters.Name, unix.MFD_CLOEXEC|unix.MFD_ALLOW_SEALING))(t)
-	Check(t, unix.Ftruncate(descriptor, int64(size)))
+	Check(t, unix.Ftruncate(descriptor, int64(counters.Size)))
 	if sealed {
 		Must(unix.FcntlInt(uintptr(descriptor), unix.F_ADD_SEALS, unix.F_SEAL_SHRINK|unix.F_SEAL_GROW))(t)
 	}
-	memory := Must(unix.Mmap(descriptor, 0, size, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED))(t)
+	memory := Must(unix.Mmap(descriptor, 0, counters.Size, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED))(t)
 	copy(memory, counters.Magic)
-	(*counters.Core)(unsafe.Pointer(&memory[0])).Version = counters.Version
+	(*counters.Page)(unsafe.Pointer(&memory[0])).Version = counters.Version
 	p := Must(counters.PageIn(memory))(t)
 	p.Redirected = 1
 	p.Devices[0].Used, p.Devices[0].Mode = 1, uint8(flags.Adaptive)
@@ -178,7 +172,7 @@ func countSleeps(slot *counters.Slot) {
 // scribble keeps writing junk over everything after the version.
 func scribble(p *counters.Page) {
 	random := rand.NewChaCha8([32]byte{})
-	for memory := unsafe.Slice(&p.Redirected, counters.Size-int(unsafe.Offsetof(counters.Core{}.Redirected))); ; time.Sleep(time.Millisecond) {
+	for memory := unsafe.Slice(&p.Redirected, counters.Size-int(unsafe.Offsetof(counters.Page{}.Redirected))); ; time.Sleep(time.Millisecond) {
 		_, _ = random.Read(memory)
 	}
 }

@@ -17,7 +17,6 @@ var (
 	errOtherTrial = errors.New("another trial is running on it; try again when that has ended")
 	errSwitched   = errors.New(`its mode was changed during the trial, as by "cudactx set"`)
 	errEnded      = errors.New("it ended during the trial")
-	errOldPage    = errors.New("an earlier release of cudactx started it, whose shim counts no launches; start it again with this one")
 )
 
 // Subject is the workers of a running job, held for a trial. Its methods are for one goroutine.
@@ -88,8 +87,6 @@ func (j *job) whyNoTrial() error {
 		return err
 	}
 	switch devices := j.page.UsedDevices(); {
-	case j.page.Details == nil:
-		return errOldPage
 	case len(sleepingDevices(devices)) > 0:
 		return nil
 	case slices.ContainsFunc(devices, counters.Device.Switchable):

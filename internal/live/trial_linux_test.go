@@ -6,7 +6,6 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/cudactx/cudactx/internal/shim/counters"
 	. "github.com/cudactx/cudactx/internal/testbed"
 )
 
@@ -19,6 +18,4 @@ func TestATrialSaysWhyAJobHasNothingToMeasure(t *testing.T) {
 
 	p.Devices[0].Mode, p.Details[0].ProgramChose = 0, 1
 	WantText(t, j.whyNoTrial().Error(), "the program chose")
-	j.page.Page = &counters.Page{Core: p.Core}
-	WantError(t, j.whyNoTrial(), errOldPage)
 }

@@ -17,18 +17,18 @@ import (
 
 // TestNativePageHasGosLayout has the C compiler check each of Go's values.
 func TestNativePageHasGosLayout(t *testing.T) {
-	var p counters.Core
+	var p counters.Page
 	var slot counters.Slot
 	program := "#include <stddef.h>\n#include <string.h>\n#include \"../native/counters/page.h\"\n"
 	for inC, inGo := range map[string]uintptr{
 		"PAGE_VERSION":                                   counters.Version,
 		"sizeof(struct page)":                            uintptr(counters.Size),
-		"offsetof(struct page, details)":                 uintptr(counters.CoreSize),
+		"offsetof(struct page, details)":                 unsafe.Offsetof(p.Details),
 		"offsetof(struct page, forwards)":                unsafe.Offsetof(p.Forwards),
 		"offsetof(struct page, own_queries)":             unsafe.Offsetof(p.OwnQueries),
 		"offsetof(struct page, requested_queries)":       unsafe.Offsetof(p.RequestedQueries),
 		"offsetof(struct page, trial)":                   unsafe.Offsetof(p.Trial),
-		"offsetof(struct device_details, program_chose)": unsafe.Offsetof(counters.Details{}[0].ProgramChose),
+		"offsetof(struct device_details, program_chose)": unsafe.Offsetof(p.Details[0].ProgramChose),
 		"offsetof(struct slot, launches)":                unsafe.Offsetof(slot.Launches),
 		"offsetof(struct slot, waiting_since)":           unsafe.Offsetof(slot.WaitingSince),
 		"offsetof(struct slot, looked_at)":               unsafe.Offsetof(slot.LookedAt),

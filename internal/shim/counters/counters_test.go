@@ -33,15 +33,10 @@ func TestStates(t *testing.T) {
 }
 
 func newPage() *Page {
-	whole := new(struct {
-		Core
-		Details
-	})
-	whole.Magic, whole.Version, whole.Redirected = [len(Magic)]byte([]byte(Magic)), Version, 1
-	return &Page{&whole.Core, &whole.Details}
+	return &Page{Magic: [len(Magic)]byte([]byte(Magic)), Version: Version, Redirected: 1}
 }
 
-func memoryOf(p *Page) []byte { return unsafe.Slice((*byte)(unsafe.Pointer(p.Core)), Size) }
+func memoryOf(p *Page) []byte { return unsafe.Slice((*byte)(unsafe.Pointer(p)), Size) }
 
 func TestTotalsAddUpThreadsAndAWaitThatGoesOn(t *testing.T) {
 	p := newPage()
@@ -78,13 +73,12 @@ func TestARequestReachesOnlyDevicesThatSleep(t *testing.T) {
 
 func TestOnlyThisVersionIsRead(t *testing.T) {
 	p := newPage()
-	Equal(t, "the page", *Must(PageIn(memoryOf(p)))(t), *p)
-	Equal(t, "one of the first release", *Must(PageIn(memoryOf(p)[:CoreSize]))(t), Page{Core: p.Core})
-	WantError(t, ErrorOf(PageIn(memoryOf(p)[:CoreSize-1])), ErrDamaged)
+	Equal(t, "the page", Must(PageIn(memoryOf(p)))(t), p)
+	WantError(t, ErrorOf(PageIn(memoryOf(p)[:Size-1])), ErrUnknownPage)
 	p.Version++
-	WantText(t, ErrorOf(PageIn(memoryOf(p)[:64])).Error(), "version 2", "reads version 1")
-	p.Magic[0]++
-	WantError(t, ErrorOf(PageIn(memoryOf(p))), ErrDamaged)
+	WantError(t, ErrorOf(PageIn(memoryOf(p))), ErrUnknownPage)
+	p.Version, p.Magic[0] = Version, 0
+	WantError(t, ErrorOf(PageIn(memoryOf(p))), ErrUnknownPage)
 }
 
 // FuzzPage fills two pages with a repeated pattern each, as two looks at one page of junk.
@@ -95,7 +89,7 @@ func FuzzPage(f *testing.F) {
 		var totals []Totals
 		for _, pattern := range [][]byte{first, second} {
 			p := newPage()
-			for rest := memoryOf(p)[unsafe.Offsetof(Core{}.Redirected):]; len(rest) > 0 && len(pattern) > 0; {
+			for rest := memoryOf(p)[unsafe.Offsetof(Page{}.Redirected):]; len(rest) > 0 && len(pattern) > 0; {
 				rest = rest[copy(rest, pattern):]
 			}
 			Must(flags.Parse(ModeText(p.UsedDevices())))(t)

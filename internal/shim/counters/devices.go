@@ -14,8 +14,7 @@ type Device struct {
 	Ordinal int
 	// Own is the mode that the process gave it, and Mode the one in force after "cudactx set".
 	Own, Mode flags.Mode
-	// UUID is as nvidia-smi prints it, but begins with GPU- for a MIG instance too. It is "" in a
-	// page of the first release.
+	// UUID is as nvidia-smi prints it, but begins with GPU- for a MIG instance too.
 	UUID string
 	// ProgramChose says that the program asked for the driver's blocking wait, and that the default
 	// has left it so. The mode is keep then.
@@ -42,11 +41,9 @@ func (p *Page) UsedDevices() (devices []Device) {
 		if d.Switchable() && Requestable(requested) && p.Redirected != 0 {
 			d.Mode = requested
 		}
-		if p.Details != nil {
-			id := p.Details[ordinal].UUID
-			d.UUID = fmt.Sprintf("GPU-%x-%x-%x-%x-%x", id[:4], id[4:6], id[6:8], id[8:10], id[10:])
-			d.ProgramChose = p.Details[ordinal].ProgramChose == 1
-		}
+		id := p.Details[ordinal].UUID
+		d.UUID = fmt.Sprintf("GPU-%x-%x-%x-%x-%x", id[:4], id[4:6], id[6:8], id[8:10], id[10:])
+		d.ProgramChose = p.Details[ordinal].ProgramChose == 1
 		devices = append(devices, d)
 	}
 	return devices

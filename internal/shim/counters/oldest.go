@@ -7,7 +7,7 @@ import "time"
 const MaxSilence = time.Second
 
 // OldestWait returns how long the oldest wait under way has lasted, or 0. now is the time on the
-// process's CLOCK_MONOTONIC. A page of the first release shows only waits that are left to the driver.
+// process's CLOCK_MONOTONIC.
 func (p *Page) OldestWait(now time.Duration) (oldest time.Duration) {
 	for i := range p.Slots {
 		slot := &p.Slots[i]

@@ -6,7 +6,6 @@ package counters
 
 import (
 	"errors"
-	"fmt"
 	"sync/atomic"
 	"unsafe"
 )
@@ -37,17 +36,9 @@ func (k Kind) String() string {
 	return [Kinds]string{"stream", "event", "context", "copy", "full_queue", "other"}[k]
 }
 
-// Page is a process's counters. native/counters/page.h describes each field.
-type Page struct {
-	*Core
-	// Details is nil in a page of the first release. Such a page also counts no launches, times no
-	// wait that sleeps, and obeys neither RequestedQueries nor a trial.
-	Details *Details
-}
-
-// Core has the layout of struct page, as far as every release has it.
+// Page is a process's counters. It has the layout of struct page in native/counters/page.h, which describes each field.
 // Its single bytes need no atomic type, since no processor reads or writes half of one.
-type Core struct {
+type Page struct {
 	Magic                        [len(Magic)]byte
 	Version                      uint32
 	Redirected                   uint8
@@ -59,10 +50,11 @@ type Core struct {
 	Trial                        atomic.Uint64
 	_                            [24]byte // up to a cache line
 	Slots                        [256]Slot
+	Details                      [maxDevices]Details
 }
 
-// Details has the layout of the rest of struct page, by the devices' ordinals.
-type Details [maxDevices]struct {
+// Details has the layout of struct device_details.
+type Details struct {
 	UUID         [16]byte
 	ProgramChose uint8
 }
@@ -79,31 +71,20 @@ type Slot struct {
 	WaitingSince, LookedAt  atomic.Int64
 }
 
-// CoreSize is the size of a page of the first release, and Size that of a whole one, in bytes.
-const (
-	CoreSize = int(unsafe.Sizeof(Core{}))
-	Size     = CoreSize + int(unsafe.Sizeof(Details{}))
-)
+// Size is that of a page, in bytes.
+const Size = int(unsafe.Sizeof(Page{}))
 
-// ErrDamaged is for memory that is no page of any version.
-var ErrDamaged = errors.New("its counters are damaged")
+// ErrUnknownPage is for memory that does not have this release's layout.
+var ErrUnknownPage = errors.New("its counters are another release's, or damaged; use the cudactx that started it, or start it again")
 
-// PageIn returns the page that some memory holds, if it has this version's layout.
-// The memory must be aligned as a mapping is.
+// PageIn returns the page that some memory holds. The memory must be aligned as a mapping is.
 func PageIn(memory []byte) (*Page, error) {
-	const versionAt = unsafe.Offsetof(Core{}.Version)
-	if len(memory) < int(unsafe.Offsetof(Core{}.Redirected)) || string(memory[:len(Magic)]) != Magic {
-		return nil, ErrDamaged
+	if len(memory) < Size {
+		return nil, ErrUnknownPage
 	}
-	if version := *(*uint32)(unsafe.Pointer(&memory[versionAt])); version != Version {
-		return nil, fmt.Errorf("its counters have version %d, and this cudactx reads version %d; use the cudactx that started it", version, Version)
-	}
-	if len(memory) < CoreSize {
-		return nil, ErrDamaged
-	}
-	p := &Page{Core: (*Core)(unsafe.Pointer(&memory[0]))}
-	if len(memory) >= Size {
-		p.Details = (*Details)(unsafe.Pointer(&memory[CoreSize]))
+	p := (*Page)(unsafe.Pointer(&memory[0]))
+	if string(p.Magic[:]) != Magic || p.Version != Version {
+		return nil, ErrUnknownPage
 	}
 	return p, nil
 }

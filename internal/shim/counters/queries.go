@@ -42,7 +42,7 @@ func (q *Queries) Set(text string) error {
 // Queries sleep only on a device whose waits do.
 func (p *Page) QueriesInForce() Queries {
 	for _, choice := range []Queries{p.RequestedQueries, p.OwnQueries} {
-		if p.Details != nil && (choice == QueriesSpin || choice == QueriesSleep) {
+		if choice == QueriesSpin || choice == QueriesSleep {
 			return choice
 		}
 	}
