@@ -14,14 +14,12 @@ import (
 func (c *benchCommand) benchJob(ctx context.Context, in *invocation) error {
 	began, length := time.Now(), time.Duration(c.length)
 	in.progress("Watching the job")
-	result, err := livetrial.Run(ctx, c.pids, length, func(soFar *livetrial.Result) {
-		if soFar != nil {
-			in.progress(fmt.Sprintf("[%v/%v] %s", min(time.Since(began), length).Round(time.Second), length, speedText(soFar)))
-		}
+	outcome, err := livetrial.Run(ctx, c.pids, length, func(soFar *livetrial.Result) {
+		in.progress(fmt.Sprintf("[%v/%v] %s", min(time.Since(began), length).Round(time.Second), length, speedText(soFar)))
 	})
 	in.progress("")
-	if result != nil || err == nil || ctx.Err() != nil {
-		in.report.Trial, in.report.Recommendation, in.report.Warnings = result, result.Advice(), result.Warnings()
+	if outcome.Result != nil || err == nil || ctx.Err() != nil {
+		in.report.Trial, in.report.Recommendation, in.report.Warnings = outcome.Result, outcome.Advice, outcome.Warnings
 	}
 	return err
 }
@@ -36,12 +34,16 @@ func printTrial(out io.Writer, r *report) {
 		if trial.QueriesTried {
 			tried += " with queries that sleep"
 		}
-		printRows(out, []string{
+		rows := []string{
 			"Processes:\t" + strings.Trim(fmt.Sprint(trial.PIDs), "[]"),
 			fmt.Sprintf("Tried:\t%s against spin, in %d pairs of periods over %.1f s", tried, trial.Pairs, trial.Seconds),
 			"Speed:\t" + speedText(trial),
 			fmt.Sprintf("Cores saved:\t%.2f", trial.CoresSaved),
-		})
+		}
+		if turns := trial.Turns; turns != nil {
+			rows = append(rows, fmt.Sprintf("Loop of queries:\t%.0f turns a second, against %.0f under spin", turns.Sleeping, turns.Spinning))
+		}
+		printRows(out, rows)
 		fmt.Fprintln(out)
 	}
 	if r.Recommendation != "" {

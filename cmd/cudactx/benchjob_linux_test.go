@@ -5,11 +5,14 @@ package main
 import (
 	"context"
 	"fmt"
+	"os"
 	"strconv"
 	"strings"
 	"syscall"
 	"testing"
 	"time"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/cudactx/cudactx/internal/live"
 	"github.com/cudactx/cudactx/internal/shim/counters"
@@ -19,12 +22,24 @@ import (
 
 func TestTrials(t *testing.T) {
 	s := newShell(t).withJobs(t)
-	Place(t, []byte("#!/bin/sh\nexec '"+shimtest.BuildProgram(t, "trial_scenarios.c")+"' resolver \"$@\"\n"), s.dir, "job")
+	var cores unix.CPUSet
+	Check(t, unix.SchedGetaffinity(0, &cores))
+	if cores.Count() < 2 {
+		t.Skip("needs a core for the jobs, and another for the trials")
+	}
+	jobsCore := 0
+	for !cores.IsSet(jobsCore) {
+		jobsCore++
+	}
+	Place(t, fmt.Appendf(nil, "#!/bin/sh\nexec taskset -c %d \"$@\"\n", jobsCore), s.dir, "pinned")
+	program := shimtest.BuildProgram(t, "trial_scenarios.c")
+	Place(t, []byte("#!/bin/sh\nexec '"+program+"' resolver \"$@\"\n"), s.dir, "unpinned-job")
+	Place(t, []byte("#!/bin/sh\nexec pinned unpinned-job \"$@\"\n"), s.dir, "job")
 	for name, test := range map[string]func(*testing.T){
 		"a planted cost": s.testPlantedCost, "no cost": s.testNoCost, "queries": s.testTrialOfQueries, "refusals": s.testRefusedTrials,
-		"endings": s.testTrialEndings, "killed": s.testKilledTrial,
+		"endings": s.testTrialEndings, "killed": s.testKilledTrial, "a second thread": s.testSecondThread, "cores": s.testTrialsCores,
 	} {
-		t.Run(name, func(t *testing.T) { t.Parallel(); test(t) })
+		t.Run(name, test) // one at a time, since a trial moves this whole process
 	}
 }
 
@@ -46,6 +61,29 @@ func (s shell) testPlantedCost(t *testing.T) {
 	WantText(t, fmt.Sprint(r.Warnings), "leave out process", "its mode is spin")
 }
 
+func (s shell) testSecondThread(t *testing.T) {
+	pid := s.start(t, 1, "cudactx run job slow_beside_steady")[0]
+	Eventually(t, "a loss of a third at least", func() bool {
+		r := executeJSON(t, exitOK, "bench --for 2s --pid "+pid).Trial
+		return r != nil && r.High < 67
+	})
+}
+
+func (s shell) testTrialsCores(t *testing.T) {
+	allowed := func(pid string) string { return s.run(t, "grep Cpus_allowed: /proc/"+pid+"/status") }
+	self := strconv.Itoa(os.Getpid())
+	before := allowed(self)
+	trial := s.start(t, 1, "echo $$; exec cudactx bench --for 1h --pid "+s.start(t, 1, "cudactx run unpinned-job paced")[0])[0]
+	Eventually(t, "the trial's move off the core that the job happens to use", func() bool { return allowed(trial) != before })
+
+	pid := s.start(t, 1, "cudactx run job paced")[0]
+	execute(t, exitOK, "bench --for 1ms --pid "+pid)
+	Equal(t, "the cores after a trial", allowed(self), before)
+
+	output := s.awaitOutput(t, "pinned cudactx bench --for 2s --pid "+pid, "had no core but the job's")
+	Equal(t, "a speed in "+output, strings.Contains(output, "Speed:"), false)
+}
+
 // One trial in twenty is meant to miss.
 func (s shell) testNoCost(t *testing.T) {
 	pid := s.start(t, 1, "cudactx run job paced")[0]
@@ -64,10 +102,10 @@ func (s shell) testNoCost(t *testing.T) {
 }
 
 func (s shell) testTrialOfQueries(t *testing.T) {
-	pid := s.start(t, 1, "cudactx run scenario job queries")[0]
-	Eventually(t, "queries that save a core", func() bool {
+	pid := s.start(t, 1, "pinned cudactx run scenario job queries")[0]
+	Eventually(t, "queries that save a core, and fall", func() bool {
 		r := executeJSON(t, exitOK, "bench --for 1s --pid "+pid).Trial
-		return r != nil && r.QueriesTried && r.CoresSaved > 0.1
+		return r != nil && r.QueriesTried && r.CoresSaved > 0.1 && r.Turns != nil && r.Turns.Sleeping < r.Turns.Spinning/2
 	})
 }
 

@@ -14,6 +14,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/cudactx/cudactx/internal/cgroup"
 )
 
 // Only so much of these files is read, since a process can make them huge.
@@ -133,6 +135,12 @@ func (pid PID) mapped() (mapped, error) {
 func (pid PID) environment() environment {
 	text, _ := pid.read("environ", maxEnviron)
 	return environment(text)
+}
+
+// groups returns none if they cannot be read, or the kernel has none.
+func (pid PID) groups() cgroup.Membership {
+	text, _ := pid.read("cgroup", maxStatus)
+	return cgroup.Parse(text)
 }
 
 // lineage yields the environments of a process and then of its ancestors. Those matter because

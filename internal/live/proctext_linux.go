@@ -22,6 +22,7 @@ type stat struct {
 	parent, session PID
 	cpu             time.Duration
 	threads         int
+	core            int           // on which it ran last
 	started         time.Duration // since boot; it tells a process from a later one with its ID
 	// memorySize changes whenever it maps something, and stack when it starts another program.
 	memorySize, stack uint64
@@ -32,14 +33,14 @@ func (s stat) ended() bool { return s.mainEnded && s.threads <= 1 }
 
 func parseStat(text string) (stat, error) {
 	// The fields have the numbers that proc(5) gives them.
-	const state, parent, session, userTime, systemTime, threads, startTime, memorySize, stack = 3, 4, 6, 14, 15, 20, 22, 23, 28
+	const state, parent, session, userTime, systemTime, threads, startTime, memorySize, stack, core = 3, 4, 6, 14, 15, 20, 22, 23, 28, 39
 	malformed := errors.New("its stat file is malformed")
 	// The name stands in parentheses, and may itself hold any character.
 	nameStart, nameEnd := strings.IndexByte(text, '('), strings.LastIndexByte(text, ')')
 	if nameStart < 0 || nameEnd < nameStart {
 		return stat{}, malformed
 	}
-	fields := make([]string, 0, stack-state+1) // only these are split off, since a scan does this for every process
+	fields := make([]string, 0, core-state+1) // only these are split off, since a scan does this for every process
 	for field := range strings.FieldsSeq(text[nameEnd+1:]) {
 		if fields = append(fields, field); len(fields) == cap(fields) {
 			break
@@ -66,7 +67,7 @@ func parseStat(text string) (stat, error) {
 		parent: PID(number(parent, idBits)), session: PID(number(session, idBits)),
 		cpu:     time.Duration(number(userTime, tickBits)+number(systemTime, tickBits)) * tick,
 		threads: int(number(threads, idBits)), started: time.Duration(number(startTime, tickBits)) * tick,
-		memorySize: address(memorySize), stack: address(stack),
+		memorySize: address(memorySize), stack: address(stack), core: int(number(core, idBits)),
 	}, err
 }
 
@@ -92,7 +93,7 @@ func parseCores(list string) (cores coreSet) {
 		first, firstErr := strconv.ParseUint(from, 10, 16)
 		last, lastErr := strconv.ParseUint(cmp.Or(to, from), 10, 16)
 		for core := first; firstErr == nil && lastErr == nil && core <= min(last, maxCores-1); core++ {
-			cores[core/64] |= 1 << (core % 64)
+			cores.add(int(core))
 		}
 	}
 	return cores

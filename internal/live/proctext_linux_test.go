@@ -11,14 +11,14 @@ import (
 	. "github.com/cudactx/cudactx/internal/testbed"
 )
 
-const statTail = ") S 5 6 7 0 -1 4194560 100 0 0 0 250 50 9 9 20 0 3 0 1200 4096 2 18446744073709551615 1 1 140000 0\n"
+const statTail = ") S 5 6 7 0 -1 4194560 100 0 0 0 250 50 9 9 20 0 3 0 1200 4096 2 18446744073709551615 1 1 140000 0 0 0 0 0 0 0 0 0 17 9 0\n"
 
 func FuzzStat(f *testing.F) {
 	f.Add("python3", "1 (a"+statTail)
 	f.Add(") Z 1 1\n(", ")(")
 	f.Fuzz(func(t *testing.T, name, junk string) {
 		Equal(t, "a process of any name", Must(parseStat("42 ("+name+statTail))(t),
-			stat{name: name, parent: 5, session: 7, cpu: 3 * time.Second, threads: 3, started: 12 * time.Second, memorySize: 4096, stack: 140000})
+			stat{name: name, parent: 5, session: 7, cpu: 3 * time.Second, threads: 3, started: 12 * time.Second, memorySize: 4096, stack: 140000, core: 9})
 		s, err := parseStat(junk)
 		Equal(t, "junk is refused, or gives no negative time", err != nil || min(s.cpu, s.started) >= 0, true)
 	})

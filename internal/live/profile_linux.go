@@ -5,7 +5,6 @@ import (
 	"os"
 	"strings"
 
-	"github.com/cudactx/cudactx/internal/cgroup"
 	"github.com/cudactx/cudactx/internal/printable"
 )
 
@@ -36,8 +35,7 @@ func readProfile(pid PID) (*profile, error) {
 	if p.command = parseCommand(text); p.command == nil {
 		p.command = []string{j.stat.name}
 	}
-	text, _ = thread.read("cgroup", maxStatus) // a kernel may have none
-	groups, variables := cgroup.Parse(text), j.inheritedEnvironment()
+	groups, variables := thread.groups(), j.inheritedEnvironment()
 	p.jobID = boundedName(cmp.Or(groups.Job(), variables.job()))
 	p.limits = limits{pid.allowedCores(), groups.Quotas(os.DirFS("/"))}
 	p.passiveOpenMP = strings.EqualFold(variables.first("OMP_WAIT_POLICY"), "passive")

@@ -32,6 +32,22 @@ func (s coreSet) and(other coreSet) coreSet {
 	return s
 }
 
+func (s coreSet) without(other coreSet) coreSet {
+	for word := range s {
+		s[word] &^= other[word]
+	}
+	return s
+}
+
+// add passes over a core that cannot exist.
+func (s *coreSet) add(core int) {
+	if core < maxCores {
+		s[core/64] |= 1 << (core % 64)
+	}
+}
+
+func (s coreSet) has(core int) bool { return core < maxCores && s[core/64]&(1<<(core%64)) != 0 }
+
 func (s coreSet) count() (cores float64) {
 	for _, word := range s {
 		cores += float64(bits.OnesCount64(word))

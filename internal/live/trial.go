@@ -11,16 +11,29 @@ type TrialJob struct {
 	PIDs []PID
 	// Devices are those of them all whose waits may sleep.
 	Devices []counters.Device
+	// QueriesSleep says that loops of queries sleep in one of them already.
+	QueriesSleep bool
 	// LeftOut says why each of the other workers is no part of the trial.
 	LeftOut []error
+	// SharedQuota is the tightest CPU quota that this process has in common with a worker, in CPUs, or 0.
+	SharedQuota float64
+}
+
+// ThreadID names a thread of a [Subject]: by its worker's place in the PIDs, and its slot in that worker's page.
+type ThreadID struct{ Worker, Slot int }
+
+// ThreadProgress is the running totals of one thread.
+type ThreadProgress struct {
+	Launches uint64
+	Waited   time.Duration
 }
 
 // Progress is the running totals of a [Subject] at one moment.
 type Progress struct {
-	// Launches are each worker's, in the order of their IDs. The rest is of them all.
-	Launches []uint64
-	CPU      time.Duration
-	Totals   counters.Totals
+	// Threads holds those that have launched anything. The rest is of all the workers together.
+	Threads map[ThreadID]ThreadProgress
+	CPU     time.Duration
+	Totals  counters.Totals
 	// Waiting says that a wait is under way.
 	Waiting bool
 }

@@ -23,6 +23,7 @@ var (
 type Subject struct {
 	TrialJob
 	workers []*heldWorker
+	seat    *seat
 }
 
 type heldWorker struct {
@@ -46,10 +47,16 @@ func HoldForTrial(ctx context.Context, ids []PID) (*Subject, error) {
 		}
 		s.workers, s.PIDs = append(s.workers, w), append(s.PIDs, pid)
 		s.Devices = append(s.Devices, sleepingDevices(w.devices)...)
+		s.QueriesSleep = s.QueriesSleep || w.queries == counters.QueriesSleep
 	}
 	if len(s.workers) == 0 {
 		return nil, errors.Join(s.LeftOut...)
 	}
+	var jobs []*job
+	for _, w := range s.workers {
+		jobs = append(jobs, w.job)
+	}
+	s.seat, s.SharedQuota = newSeat(jobs), sharedQuota(jobs)
 	// A trial that was killed holds the job until its request runs out.
 	const retry = 50 * time.Millisecond
 	err := s.Request(counters.NoTrial)
@@ -104,9 +111,14 @@ func (s *Subject) release() {
 	}
 }
 
-// Close puts the job back into its own mode.
+// KeepOff moves this process to cores that the job does not use, if it may run on any. It returns
+// false if the caller was on a core of the job's when it called.
+func (s *Subject) KeepOff() (wasApart bool) { return s.seat.keepOff() }
+
+// Close puts the job back into its own mode, and this process back on its own cores.
 func (s *Subject) Close() {
 	s.release()
+	s.seat.leave()
 	for _, w := range s.workers {
 		w.close()
 	}
@@ -131,10 +143,21 @@ func (s *Subject) Launches() (all uint64) {
 	return all
 }
 
+// LaunchesOf returns how many one thread has made.
+func (s *Subject) LaunchesOf(id ThreadID) uint64 {
+	return s.workers[id.Worker].page.Slots[id.Slot].Launches.Load()
+}
+
 // Read fails if a worker has ended, or is no longer in the mode that is being tried.
 func (s *Subject) Read() (p Progress, err error) {
-	for _, w := range s.workers { // first, since the rest takes long enough for many launches
-		p.Launches = append(p.Launches, w.page.Launches())
+	p.Threads = map[ThreadID]ThreadProgress{}
+	for worker, w := range s.workers { // first, since the rest takes long enough for many launches
+		for i := range w.page.Slots {
+			slot := &w.page.Slots[i]
+			if launches := slot.Launches.Load(); launches > 0 {
+				p.Threads[ThreadID{worker, i}] = ThreadProgress{launches, slot.Waited()}
+			}
+		}
 	}
 	for _, w := range s.workers {
 		stat, err := w.currentStat()

@@ -23,5 +23,11 @@ func (*Subject) Request(counters.Trial) error { return errUnsupported }
 // Launches returns none.
 func (*Subject) Launches() uint64 { return 0 }
 
+// LaunchesOf returns none.
+func (*Subject) LaunchesOf(ThreadID) uint64 { return 0 }
+
+// KeepOff does nothing.
+func (*Subject) KeepOff() (wasApart bool) { return false }
+
 // Read fails.
 func (*Subject) Read() (Progress, error) { return Progress{}, errUnsupported }

@@ -10,17 +10,19 @@ import (
 const (
 	// enoughSpeed is what a job must keep, in per cent.
 	enoughSpeed = 99
-	// minPairs is how many it takes to trust the bounds.
-	minPairs = 6
 	// littleSaved is the cores below which a saving is not worth mentioning.
 	littleSaved = 0.05
 )
 
-// Advice returns one sentence. The result may be nil.
-func (r *Result) Advice() string {
-	if r == nil || r.Pairs < minPairs {
-		return "Cannot tell yet: there were too few periods, so try a longer --for."
-	}
+// The advice of a trial that has no result.
+const (
+	tooFewAdvice = "Cannot tell yet: there were too few periods, so try a longer --for."
+	noCoreAdvice = "Cannot tell: the trial had no core but the job's, where it would slow the job's spinning; " +
+		"start it where it may use another, such as outside the job's allocation."
+	noQuotaAdvice = "Cannot tell: the trial shares the job's CPU quota, which has no room for both; start it outside the job's container or allocation."
+)
+
+func (r *Result) advice() string {
 	what, pids := "Sleeping", strings.Trim(fmt.Sprint(r.PIDs), "[]")
 	if r.QueriesTried {
 		what = "Sleeping between queries"
@@ -29,39 +31,36 @@ func (r *Result) Advice() string {
 	if r.CoresSaved < littleSaved {
 		saved = "saves next to no CPU"
 	}
+	turnOn := fmt.Sprintf(`turn it on with "cudactx set --queries sleep %s"`, pids)
+
 	switch {
-	case r.Low >= enoughSpeed && r.QueriesTried:
-		return fmt.Sprintf(`%s costs this job under 1%% of its speed and %s, so turn it on with "cudactx set --queries sleep %s".`, what, saved, pids)
-	case r.Low >= enoughSpeed:
-		return fmt.Sprintf("%s costs this job under 1%% of its speed and %s, so leave it on.", what, saved)
-	case r.High >= enoughSpeed:
+	case r.High < enoughSpeed:
+		return fmt.Sprintf("%s costs this job %.1f%% of its speed and %s; %s.", what, 100-r.Speed, saved, r.cure(pids))
+	case r.Low < enoughSpeed:
 		return fmt.Sprintf("Cannot tell yet whether %s costs this job more than 1%% of its speed; a --for that is four times as long halves the bounds.", strings.ToLower(what))
-	}
-	cure := fmt.Sprintf(`"cudactx set --sync spin %s" gives the speed back`, pids)
-	if r.QueriesTried {
-		cure = "leave its queries spinning if the speed matters more"
-	} else if r.Mode == flags.Block {
-		cure = fmt.Sprintf(`"cudactx set --sync adaptive %s" puts the speed first`, pids)
-	}
-	return fmt.Sprintf("%s costs this job %.1f%% of its speed and %s; %s.", what, 100-r.Speed, saved, cure)
-}
-
-// warn notes the workers that were left out, and whether the trial's own polling may have taken CPU from the job.
-func (r *Result) warn(leftOut []error, ownCores int) {
-	for _, err := range leftOut {
-		r.warnings = append(r.warnings, "The figures leave out "+err.Error())
-	}
-	const pollingCores = 0.5
-	if r.spinningCores+pollingCores > float64(ownCores) {
-		r.warnings = append(r.warnings, fmt.Sprintf("The trial needs a core of its own, and may run on only %d. "+
-			"If the job shares those, the speed is too high.", ownCores))
+	case r.Turns != nil:
+		// The shim cannot see what else the loop does in a turn, so only the job's owner can decide.
+		choice := fmt.Sprintf(`If it also serves a socket or a queue, that slows as much, and "cudactx set --queries spin %s" gives the turns back.`, pids)
+		if r.QueriesTried {
+			choice = "If it also serves a socket or a queue, that slows as much, so leave it spinning. Only if it does nothing but wait, " + turnOn + "."
+		}
+		return fmt.Sprintf("%s costs this job under 1%% of its launches and %s, but its loop of queries loses %.0f%% of its turns. %s",
+			what, saved, 100*(1-r.Turns.Sleeping/r.Turns.Spinning), choice)
+	case r.QueriesTried:
+		return fmt.Sprintf("%s costs this job under 1%% of its speed and %s, so %s.", what, saved, turnOn)
+	default:
+		return fmt.Sprintf("%s costs this job under 1%% of its speed and %s, so leave it on.", what, saved)
 	}
 }
 
-// Warnings say what may make the result mislead. The result may be nil.
-func (r *Result) Warnings() []string {
-	if r == nil {
-		return nil
+// cure is for a job that sleeping slows.
+func (r *Result) cure(pids string) string {
+	switch {
+	case r.QueriesTried:
+		return "leave its queries spinning if the speed matters more"
+	case r.Mode == flags.Block:
+		return fmt.Sprintf(`"cudactx set --sync adaptive %s" puts the speed first`, pids)
+	default:
+		return fmt.Sprintf(`"cudactx set --sync spin %s" gives the speed back`, pids)
 	}
-	return r.warnings
 }

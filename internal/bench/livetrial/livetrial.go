@@ -1,6 +1,6 @@
 // Package livetrial measures what sleeping costs a job that is running. Two processes differ by more
 // than the 1% that matters, so it switches the one job between its mode and spin, in pairs of short
-// periods in random order, and compares the launches that the job makes in each.
+// periods in random order, and compares the launches that the job's threads make in each.
 package livetrial
 
 import (
@@ -25,6 +25,10 @@ const (
 	lull      = 40 * time.Microsecond
 	maxSearch = 200 * time.Millisecond
 
+	// The steps are those of the thread that waits most, or another's launches would cut them at
+	// random. If that thread launches nothing for maxStep, any thread's launch will do.
+	maxStep = time.Second
+
 	// checkInterval is how often a long period renews its request, and makes sure that the job is still there.
 	checkInterval = counters.TrialLife / 5
 
@@ -33,8 +37,7 @@ const (
 	// A job that neither launches nor waits for idleAfter is idle.
 	idleAfter = 2 * time.Second
 
-	// progressInterval keeps the sums rare. They take milliseconds in a long trial, and meanwhile the
-	// next period has begun under the previous one's request.
+	// progressInterval keeps the sums rare, since they take milliseconds.
 	progressInterval = time.Second
 )
 
@@ -42,85 +45,102 @@ const (
 type subject interface {
 	Request(counters.Trial) error
 	Launches() uint64
+	LaunchesOf(live.ThreadID) uint64
 	Read() (live.Progress, error)
+	KeepOff() (wasApart bool)
 }
 
 // trial is one that is under way.
 type trial struct {
-	subject subject
-	now     func() time.Time
-	sleep   func(time.Duration)
-	random  *rand.Rand
+	subject  subject
+	now      func() time.Time
+	sleep    func(time.Duration)
+	random   *rand.Rand
+	progress func(*Result)
 
-	end       time.Time
-	request   counters.Trial
-	renewedAt time.Time
-	lapsed    bool // a request ran out in the present pair, because this process was held up
+	// stepLaunches counts those of the thread whose steps end the periods.
+	stepLaunches func() uint64
+	end          time.Time
+	request      counters.Trial
+	renewedAt    time.Time
+	summedAt     time.Time
+	lapsed       bool // a request ran out in the present pair, because this process was held up
+	record       record
 }
 
-// Run tries the workers of some IDs for about the given time, and calls progress about once
-// a second. It returns what it has measured, if anything, also beside an error.
-func Run(ctx context.Context, ids []live.PID, length time.Duration, progress func(*Result)) (*Result, error) {
+// Run tries the workers of some IDs for about the given time, and calls progress about once a second
+// when it has a result. It returns what it has measured also beside an error. Meanwhile it keeps
+// the whole of this process off the job's cores.
+func Run(ctx context.Context, ids []live.PID, length time.Duration, progress func(*Result)) (Outcome, error) {
+	runtime.LockOSThread() // so that the core on which it has polled is known
+	defer runtime.UnlockOSThread()
 	job, err := live.HoldForTrial(ctx, ids)
 	if err != nil {
-		return nil, err
+		return new(record).outcome(), err
 	}
 	defer job.Close()
-	t := trial{subject: job, now: time.Now, sleep: time.Sleep, random: rand.New(rand.NewPCG(rand.Uint64(), rand.Uint64()))}
-	result, err := t.run(ctx, job.TrialJob, length, progress)
-	if result != nil {
-		result.warn(job.LeftOut, runtime.NumCPU())
+	t := trial{
+		subject: job, now: time.Now, sleep: time.Sleep, random: rand.New(rand.NewPCG(rand.Uint64(), rand.Uint64())),
+		progress: progress, record: record{job: job.TrialJob},
 	}
-	return result, err
+	err = t.run(ctx, length)
+	return t.record.outcome(), err
 }
 
-func (t *trial) run(ctx context.Context, job live.TrialJob, length time.Duration, progress func(*Result)) (*Result, error) {
+func (t *trial) run(ctx context.Context, length time.Duration) error {
 	began := t.now()
 	t.end, t.renewedAt = began.Add(max(length, firstLook+idleAfter)), began
-	polls, err := t.loopsAroundQueries()
-	if err != nil {
-		return nil, err
+	if err := t.lookFirst(); err != nil {
+		return err
 	}
-	requests := [...]counters.Trial{sleeping: counters.NoTrial, spinning: counters.TrialSpin}
-	if polls {
-		requests[sleeping] = counters.TrialQueriesSleep
-	}
+	t.subject.KeepOff()
 	start, err := t.firstLaunch(ctx)
-	if err != nil {
-		return nil, err
+	t.end, t.summedAt = start.at.Add(length), start.at
+	for err == nil && t.now().Before(t.end) {
+		start, err = t.measurePair(ctx, start)
 	}
-	t.end = start.at.Add(length)
-
-	var pairs []pair
-	for summedAt := start.at; err == nil && t.now().Before(t.end); {
-		var p pair
-		if p, start, err = t.measurePair(ctx, requests, start); err == nil && !t.lapsed && start.at.Before(t.end) {
-			pairs = append(pairs, p)
-			if start.at.Sub(summedAt) >= progressInterval {
-				summedAt = start.at
-				progress(sumUp(job, polls, pairs))
-			}
-		}
-	}
-	return sumUp(job, polls, pairs), err
+	return err
 }
 
-func (t *trial) loopsAroundQueries() (bool, error) {
+// lookFirst finds out whether the job loops around a query, and which of its threads waits most.
+func (t *trial) lookFirst() error {
 	began := t.now()
 	before, err := t.subject.Read()
 	if err != nil {
-		return false, err
+		return err
 	}
 	t.sleep(firstLook)
 	after, err := t.subject.Read()
-	return after.Totals.Since(before.Totals, t.now().Sub(began), after.CPU-before.CPU).State() == counters.Polling, err
+	t.record.queriesTried = after.Totals.Since(before.Totals, t.now().Sub(began), after.CPU-before.CPU).State() == counters.Polling
+
+	t.stepLaunches = t.subject.Launches
+	var longest time.Duration
+	for id, thread := range after.Threads {
+		if waited := thread.Waited - before.Threads[id].Waited; waited > longest {
+			longest, t.stepLaunches = waited, func() uint64 { return t.subject.LaunchesOf(id) }
+		}
+	}
+	return err
 }
 
 // mark is the job's running totals at the border between two periods.
 type mark struct {
-	at       time.Time
-	launches []uint64
-	cpu      time.Duration
+	at time.Time
+	live.Progress
+}
+
+// since returns the period from an earlier mark to this one.
+func (m mark) since(start mark) period {
+	p := period{
+		time: m.at.Sub(start.at), cpu: m.CPU - start.CPU, queries: m.Totals.Queries - start.Totals.Queries,
+		threads: map[live.ThreadID]live.ThreadProgress{},
+	}
+	for id, now := range m.Threads {
+		if then := start.Threads[id]; now != then {
+			p.threads[id] = live.ThreadProgress{Launches: now.Launches - then.Launches, Waited: now.Waited - then.Waited}
+		}
+	}
+	return p
 }
 
 // firstLaunch returns the start of the first period.
@@ -145,36 +165,70 @@ func (t *trial) firstLaunch(ctx context.Context) (mark, error) {
 	return t.nextBorder(ctx)
 }
 
-// measurePair also returns the start of the next pair.
-func (t *trial) measurePair(ctx context.Context, requests [2]counters.Trial, start mark) (p pair, end mark, err error) {
+// measurePair adds one to the record, and returns the start of the next.
+func (t *trial) measurePair(ctx context.Context, start mark) (end mark, err error) {
+	var p pair
 	t.lapsed = false
-	for _, way := range t.random.Perm(len(p)) {
-		t.request = requests[way]
+	for i, way := range t.random.Perm(len(p.periods)) {
+		t.request = t.requestFor(way)
 		if err := t.renew(ctx); err != nil {
-			return p, start, err
+			return start, err
 		}
-		t.sleep(minPeriod)
+		// The slow work comes after the request, while the period runs.
+		if !t.subject.KeepOff() {
+			p.crowded = true
+			if last := len(t.record.pairs) - 1; i == 0 && last >= 0 { // the border just passed was that pair's end
+				t.record.pairs[last].crowded = true
+			}
+		}
+		requestedAt := t.renewedAt
+		t.showProgress()
+		t.sleep(minPeriod - t.now().Sub(requestedAt))
 		if end, err = t.nextBorder(ctx); err != nil {
-			return p, start, err
+			return start, err
 		}
-		p[way] = period{time: end.at.Sub(start.at), cpu: end.cpu - start.cpu}
-		for worker := range end.launches {
-			p[way].launches = append(p[way].launches, end.launches[worker]-start.launches[worker])
-		}
-		start = end
+		p.periods[way], start = end.since(start), end
 	}
-	return p, end, nil
+	if !t.lapsed && end.at.Before(t.end) {
+		t.record.pairs = append(t.record.pairs, p)
+	}
+	return end, nil
+}
+
+func (t *trial) requestFor(way int) counters.Trial {
+	switch {
+	case way == spinning:
+		return counters.TrialSpin
+	case t.record.queriesTried:
+		return counters.TrialQueriesSleep
+	default:
+		return counters.NoTrial
+	}
+}
+
+func (t *trial) showProgress() {
+	if t.now().Sub(t.summedAt) < progressInterval {
+		return
+	}
+	t.summedAt = t.now()
+	if result := t.record.outcome().Result; result != nil {
+		t.progress(result)
+	}
 }
 
 // nextBorder polls, since a border that is late by a sleep would cut a burst of launches in two.
 func (t *trial) nextBorder(ctx context.Context) (mark, error) {
-	began, launches := t.now(), t.subject.Launches()
+	count, anyThread := t.stepLaunches, false
+	began, launches := t.now(), count()
 	for lastChange, lastLook := began, began; ; {
-		now, seen := t.now(), t.subject.Launches()
+		if !anyThread && lastLook.Sub(began) >= maxStep {
+			count, anyThread, launches = t.subject.Launches, true, t.subject.Launches()
+		}
+		now, seen := t.now(), count()
 		isBorder := seen != launches && (lastLook.Sub(lastChange) >= lull || now.Sub(began) >= maxSearch)
 		if isBorder || now.After(t.end) {
 			progress, err := t.subject.Read()
-			return mark{now, progress.Launches, progress.CPU}, cmp.Or(err, t.renew(ctx))
+			return mark{now, progress}, cmp.Or(err, t.renew(ctx))
 		}
 		if seen != launches {
 			launches, lastChange = seen, now

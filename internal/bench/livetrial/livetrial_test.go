@@ -1,11 +1,14 @@
 package livetrial
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -22,11 +25,19 @@ type madeUpJob struct {
 	cost   float64 // the share by which sleeping lengthens a wait
 	idle   bool
 	onRead func() error
+	// tick is the time between the launches of a second thread, which never waits, or 0.
+	tick time.Duration
+	// polls makes its waits loops of queries, which turn 20 times as often when they spin.
+	polls bool
+	// crowded says whether the trial is on the job's core.
+	crowded func() bool
+	job     live.TrialJob
 
 	progressCalls int
 
 	now, cpu, stepBegan, stepEnds time.Duration
 	steps                         uint64
+	queries                       float64
 	request                       counters.Trial
 	requestedAt                   time.Duration
 }
@@ -48,8 +59,12 @@ func (j *madeUpJob) pass(length time.Duration) {
 			j.stepEnds = burstEnds + wait
 		}
 		until := min(end, max(burstEnds, j.stepEnds))
-		if j.spins() {
-			j.cpu += until - j.now
+		turns := 0.0
+		if j.spins() || j.polls && j.request != counters.TrialQueriesSleep {
+			j.cpu, turns = j.cpu+until-j.now, 200_000
+		}
+		if j.polls {
+			j.queries += max(turns, 10_000) * (until - j.now).Seconds()
 		}
 		if j.now = until; j.now == j.stepEnds {
 			j.steps, j.stepBegan = j.steps+1, j.now
@@ -63,9 +78,26 @@ func (j *madeUpJob) Request(request counters.Trial) error {
 }
 
 func (j *madeUpJob) Launches() uint64 {
-	j.pass(launchTime)
+	return j.LaunchesOf(mainThread) + j.ticks()
+}
+
+var mainThread, secondThread = live.ThreadID{Slot: 1}, live.ThreadID{Slot: 2}
+
+func (j *madeUpJob) LaunchesOf(id live.ThreadID) uint64 {
+	if j.pass(launchTime); id == secondThread {
+		return j.ticks()
+	}
 	return j.launches()
 }
+
+func (j *madeUpJob) ticks() uint64 {
+	if j.tick == 0 {
+		return 0
+	}
+	return uint64(j.now / j.tick)
+}
+
+func (j *madeUpJob) KeepOff() bool { return j.crowded == nil || !j.crowded() }
 
 func (j *madeUpJob) launches() uint64 {
 	if j.idle {
@@ -78,12 +110,28 @@ func (j *madeUpJob) Read() (p live.Progress, err error) {
 	if j.onRead != nil {
 		err = j.onRead()
 	}
-	return live.Progress{Launches: []uint64{j.launches()}, CPU: j.cpu, Waiting: !j.idle}, err
+	waited := j.now - time.Duration(j.launches())*launchTime
+	return live.Progress{
+		Threads: map[live.ThreadID]live.ThreadProgress{mainThread: {Launches: j.launches(), Waited: waited}, secondThread: {Launches: j.ticks()}},
+		CPU:     j.cpu, Totals: counters.Totals{Queries: int64(j.queries)}, Waiting: !j.idle,
+	}, err
 }
 
-func (j *madeUpJob) try(ctx context.Context, length time.Duration, seed uint64) (*Result, error) {
-	t := trial{subject: j, now: func() time.Time { return time.Time{}.Add(j.now) }, sleep: j.pass, random: rand.New(rand.NewPCG(seed, 1))}
-	return t.run(ctx, live.TrialJob{PIDs: []live.PID{7, 8}}, length, func(*Result) { j.progressCalls++ })
+// outcome has the result's fields at hand, which are zero if there is none.
+type outcome struct {
+	Result
+	Advice, Warnings string
+}
+
+func (j *madeUpJob) try(ctx context.Context, length time.Duration, seed uint64) (outcome, error) {
+	j.job.PIDs = []live.PID{7, 8}
+	t := trial{
+		subject: j, now: func() time.Time { return time.Time{}.Add(j.now) }, sleep: j.pass, random: rand.New(rand.NewPCG(seed, 1)),
+		progress: func(*Result) { j.progressCalls++ }, record: record{job: j.job},
+	}
+	err := t.run(ctx, length)
+	o := t.record.outcome()
+	return outcome{*cmp.Or(o.Result, new(Result)), o.Advice, fmt.Sprint(o.Warnings)}, err
 }
 
 func steady(wait time.Duration) func(time.Duration) time.Duration {
@@ -99,14 +147,14 @@ func TestACostIsFoundWhateverTheLengthOfAStep(t *testing.T) {
 		if math.Abs(r.Speed-want) > 0.1 || r.High-r.Low > 0.3 || math.Abs(r.CoresSaved-1) > 0.01 {
 			t.Errorf("waits of %v: %+v, want a speed of %.2f", wait, r, want)
 		}
-		WantText(t, r.Advice(), "costs this job 2.", `"cudactx set --sync spin 7 8"`)
+		WantText(t, r.Advice, "costs this job 2.", `"cudactx set --sync spin 7 8"`)
 	}
 }
 
 // The job's steps vary at random, and it slows down all the time, which a fixed order of periods would take for a cost.
 func TestTheBoundsHoldTheTruthNineteenTimesInTwenty(t *testing.T) {
 	const trials = 400
-	for _, length := range []time.Duration{400 * time.Millisecond, 2 * time.Second} {
+	for _, length := range []time.Duration{750 * time.Millisecond, 2 * time.Second} {
 		misses := 0
 		for seed := range uint64(trials) {
 			random := rand.New(rand.NewPCG(seed, 2))
@@ -168,29 +216,127 @@ func TestAJobThatLaunchesNothingIsToldFromOneThatWaits(t *testing.T) {
 	WantText(t, ErrorOf(hung.try(t.Context(), 9*time.Second, 1)).Error(), "has waited for the GPU for 9s")
 }
 
-func TestWorkersCountAlikeUnlessTheyHardlyLaunch(t *testing.T) {
-	p := pair{sleeping: {time.Second, 0, []uint64{20_000, 80, 0}}, spinning: {time.Second, 2 * time.Second, []uint64{20_000, 100, 1}}}
-	r := sumUp(live.TrialJob{}, false, []pair{p, p})
-	Equal(t, fmt.Sprintf("%+v", r), 85 < r.Speed && r.Speed < 90, true)
+func TestAThreadThatLaunchesAtAFixedRateHidesNoCost(t *testing.T) {
+	for _, wait := range []time.Duration{400 * time.Microsecond, 70 * time.Millisecond} {
+		job := madeUpJob{burst: 1, wait: steady(wait), cost: 0.14, tick: 50 * time.Microsecond}
+		r := Must(job.try(t.Context(), 4*time.Second, 1))(t)
+		want := 100 * float64(launchTime+wait) / (float64(launchTime) + 1.14*float64(wait))
+		if math.Abs(r.Speed-want) > 0.2 || r.High-r.Low > 0.5 {
+			t.Errorf("waits of %v: %+v, want a speed of %.2f", wait, r, want)
+		}
+	}
+}
 
-	r.warn(nil, 3)
-	Equal(t, "warnings", len(r.Warnings()), 0)
-	r.warn([]error{errors.New("process 9: it is old")}, 2)
-	WantText(t, fmt.Sprint(r.Warnings()), "leave out process 9: it is old", "only 2")
+func TestWhichThreadsMatter(t *testing.T) {
+	type thread = live.ThreadProgress
+	for name, c := range map[string]struct {
+		asleep, awake thread
+		want          float64
+	}{
+		"one that waits":            {thread{Launches: 4, Waited: time.Second / 2}, thread{Launches: 5}, 0.8},
+		"one that launches much":    {thread{Launches: 90}, thread{Launches: 100}, 0.9},
+		"one that does little else": {thread{Launches: 1}, thread{Launches: 2}, 1},
+	} {
+		with := func(other thread) period {
+			return period{time: time.Second, threads: map[live.ThreadID]thread{mainThread: {Launches: 20_000}, {Worker: 1}: other}}
+		}
+		s, _ := speedOf(slices.Repeat([]pair{{periods: [2]period{sleeping: with(c.asleep), spinning: with(c.awake)}}}, 10))
+		Equal(t, name, math.Round(100*s.estimate)/100, c.want)
+	}
+}
+
+func TestAWaiterThatNeverLaunchesAgainDoesNotHoldUpTheTrial(t *testing.T) {
+	job := madeUpJob{burst: 1, wait: steady(time.Hour), tick: time.Millisecond}
+	WantText(t, Must(job.try(t.Context(), 20*time.Second, 1))(t).Advice, "leave it on")
+}
+
+// pairsWithPauses returns those of a job that loses nothing, and stops for a second in a few periods.
+func pairsWithPauses(random *rand.Rand, pauses int) []pair {
+	pairs := make([]pair, 60)
+	for i := range pairs {
+		for way := range pairs[i].periods {
+			length := time.Duration(float64(minPeriod) * (1 + random.Float64()/50))
+			pairs[i].periods[way] = period{time: length, threads: map[live.ThreadID]live.ThreadProgress{mainThread: {Launches: 100}}}
+		}
+	}
+	for _, i := range random.Perm(len(pairs))[:pauses] {
+		pairs[i].periods[random.IntN(2)].time += time.Second
+	}
+	return pairs
+}
+
+func TestAFewPausesMakeNoFalseVerdict(t *testing.T) {
+	const trials = 200
+	for _, pauses := range []int{2, 4, 6} {
+		random, misses := rand.New(rand.NewPCG(1, 2)), 0
+		for range trials {
+			r := record{pairs: pairsWithPauses(random, pauses)}
+			if s, _ := speedOf(r.pairs); s.low > 1 || s.high < 1 {
+				misses++
+			}
+			o := r.outcome()
+			if o.Result.High < enoughSpeed || math.Abs(o.Result.Speed-100) > 1 {
+				t.Fatalf("%d pauses: %+v: %s", pauses, o.Result, o.Advice)
+			}
+			WantText(t, fmt.Sprint(o.Warnings), fmt.Sprintf("paused in %d of", pauses))
+		}
+		if misses > trials/12 {
+			t.Errorf("%d pauses: the bounds of all the pairs missed in %d of %d trials", pauses, misses, trials)
+		}
+	}
+}
+
+func TestTheFallInALoopsTurnsIsShownAndHeeded(t *testing.T) {
+	job := madeUpJob{burst: 1, wait: steady(2 * time.Millisecond), polls: true}
+	r := Must(job.try(t.Context(), 3*time.Second, 1))(t)
+	Equal(t, "turns", fmt.Sprintf("%.0f %.0f", r.Turns.Spinning/1000, r.Turns.Sleeping/1000), "200 10")
+	WantText(t, r.Advice, "loses 95% of its turns", "leave it spinning", `Only if it does nothing but wait, turn it on with "cudactx set --queries sleep 7 8"`)
+
+	asleep, awake := rates{queries: 6500}, rates{queries: 103_000}
+	Equal(t, "turns where the queries sleep already", *(&record{job: live.TrialJob{QueriesSleep: true}}).turns(asleep, awake), Turns{103_000, 6500})
+	Equal(t, "turns where they may not", new(record).turns(asleep, awake), nil)
+}
+
+func TestPairsOnTheJobsCoreAreLeftOut(t *testing.T) {
+	job := &madeUpJob{burst: 1, wait: steady(time.Millisecond)}
+	job.crowded = func() bool { return job.now < time.Second }
+	job.onRead = func() error {
+		if job.crowded() && job.spins() {
+			job.now, job.stepBegan, job.stepEnds = job.now+minPeriod/2, job.stepBegan+minPeriod/2, job.stepEnds+minPeriod/2 // the job stands still
+		}
+		return nil
+	}
+	if r := Must(job.try(t.Context(), 4*time.Second, 1))(t); r.Low < 99.8 || r.High > 100.2 {
+		t.Errorf("crowded at first: %+v", r)
+	}
+}
+
+func TestATrialWithNoRoomOfItsOwnCannotTell(t *testing.T) {
+	for want, job := range map[string]madeUpJob{
+		noCoreAdvice:  {crowded: func() bool { return true }},
+		noQuotaAdvice: {job: live.TrialJob{SharedQuota: 1}},
+		"leave it on": {job: live.TrialJob{SharedQuota: 2}},
+	} {
+		job.burst, job.wait = 1, steady(time.Millisecond)
+		r := Must(job.try(t.Context(), 2*time.Second, 1))(t)
+		WantText(t, r.Advice, want)
+		Equal(t, "there is a figure beside: "+want, r.Pairs > 0, !strings.HasPrefix(want, "Cannot"))
+	}
 }
 
 func TestAdvice(t *testing.T) {
 	for want, r := range map[string]*Result{
-		"too few periods":                       {Pairs: minPairs - 1, Low: 99.5, High: 100},
-		"Cannot tell yet: there were":           nil,
-		"Cannot tell yet whether sleeping":      {Pairs: 9, Low: 98.9, High: 99.1},
-		"saves 0.80 cores, so leave it on":      {Pairs: 9, Low: 99, High: 101, CoresSaved: 0.8},
-		"saves next to no CPU":                  {Pairs: 9, Low: 99, High: 101, CoresSaved: -0.01},
-		`"cudactx set --queries sleep 4"`:       {Pairs: 9, Low: 99, High: 101, QueriesTried: true, PIDs: []live.PID{4}},
-		"leave its queries spinning":            {Pairs: 9, Low: 90, High: 98, QueriesTried: true},
-		`costs this job 12.5% of its speed and`: {Pairs: 9, Speed: 87.5, High: 88},
-		`"cudactx set --sync adaptive 4"`:       {Pairs: 9, High: 88, Mode: flags.Block, PIDs: []live.PID{4}},
+		"Cannot tell yet whether sleeping":                   {Low: 98.9, High: 99.1},
+		"saves 0.80 cores, so leave it on":                   {Low: 99, High: 101, CoresSaved: 0.8},
+		"saves next to no CPU":                               {Low: 99, High: 101, CoresSaved: -0.01},
+		`so turn it on with "cudactx set --queries sleep 4"`: {Low: 99, High: 101, QueriesTried: true, PIDs: []live.PID{4}},
+		`"cudactx set --queries spin 4" gives`:               {Low: 99, High: 101, Turns: &Turns{10, 1}, PIDs: []live.PID{4}},
+		"leave its queries spinning":                         {Low: 90, High: 98, QueriesTried: true},
+		`costs this job 12.5% of its speed and`:              {Speed: 87.5, High: 88},
+		`"cudactx set --sync adaptive 4"`:                    {High: 88, Mode: flags.Block, PIDs: []live.PID{4}},
 	} {
-		WantText(t, r.Advice(), want)
+		WantText(t, r.advice(), want)
 	}
+	r := record{job: live.TrialJob{LeftOut: []error{errors.New("process 9: it spins")}}, pairs: pairsWithPauses(rand.New(rand.NewPCG(1, 2)), 0)[:minPairs-1]}
+	WantText(t, fmt.Sprint(r.outcome()), tooFewAdvice, "leave out process 9: it spins")
 }

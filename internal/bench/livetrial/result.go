@@ -1,9 +1,8 @@
 package livetrial
 
 import (
-	"math"
+	"fmt"
 	"slices"
-	"time"
 
 	"github.com/cudactx/cudactx/flags"
 	"github.com/cudactx/cudactx/internal/bench"
@@ -11,22 +10,15 @@ import (
 	"github.com/cudactx/cudactx/internal/shim/counters"
 )
 
-// The two ways of waiting, as indexes of a pair.
-const (
-	sleeping = iota
-	spinning
-)
-
-// period is what the job did in one.
-type period struct {
-	time, cpu time.Duration
-	launches  []uint64 // of each worker
+// Outcome is all that a trial has to say.
+type Outcome struct {
+	// Result is nil if the trial has no figure that can be trusted. The advice then says why.
+	Result   *Result
+	Advice   string
+	Warnings []string
 }
 
-// pair is two periods that followed each other.
-type pair [2]period
-
-// Result is a part of the command's JSON, so its fields are for good.
+// Result is a part of the command's JSON. Do not rename or remove its fields.
 type Result struct {
 	PIDs []live.PID `json:"pids"`
 	// Mode is the one that was compared with spin: block if any device has that, and else adaptive.
@@ -35,86 +27,94 @@ type Result struct {
 	QueriesTried bool    `json:"queries_tried"`
 	Pairs        int     `json:"pairs"`
 	Seconds      float64 `json:"seconds"`
-	// Speed is as a share of that under spin. The true one lies between Low and High in 95% of trials.
+	// Speed is that of the slowest thread that matters, as a share of its speed under spin. The true
+	// one lies between Low and High in 95% of trials.
 	Speed      float64 `json:"speed_percent"`
 	Low        float64 `json:"speed_low_percent"`
 	High       float64 `json:"speed_high_percent"`
 	CoresSaved float64 `json:"cores_saved"`
-
-	warnings      []string
-	spinningCores float64
+	// Turns is nil unless sleeping slows a loop of queries.
+	Turns *Turns `json:"turns,omitempty"`
 }
 
-// work is a period with its launches as one figure.
-type work struct{ seconds, cpuSeconds, launches float64 }
+// Turns is how many queries a second the job makes in each way of waiting.
+type Turns struct {
+	Spinning float64 `json:"spinning_per_second"`
+	Sleeping float64 `json:"sleeping_per_second"`
+}
 
-// weigh gives each worker the same weight, so that one with many launches does not hide a slow one with few.
-// One that has hardly launched at all would only add noise, and counts for less.
-func weigh(pairs []pair) (each [][2]work, total [2]work) {
-	const fewInAPair = 20
-	launches := make([]float64, len(pairs[0][sleeping].launches))
+// record is what a trial has measured so far.
+type record struct {
+	job          live.TrialJob
+	queriesTried bool
+	pairs        []pair
+}
+
+// rates is what the job did in a second of one way of waiting.
+type rates struct{ seconds, cores, queries float64 }
+
+func ratesOf(pairs []pair, way int) (r rates) {
 	for _, p := range pairs {
-		for worker := range launches {
-			launches[worker] += float64(p[sleeping].launches[worker] + p[spinning].launches[worker])
-		}
+		r.seconds += p.periods[way].time.Seconds()
+		r.cores += p.periods[way].cpu.Seconds()
+		r.queries += float64(p.periods[way].queries)
 	}
-	each = make([][2]work, len(pairs))
-	for i, p := range pairs {
-		for way, period := range p {
-			w := work{seconds: period.time.Seconds(), cpuSeconds: period.cpu.Seconds()}
-			for worker, count := range period.launches {
-				w.launches += float64(count) / max(launches[worker], float64(fewInAPair*len(pairs)))
-			}
-			each[i][way] = w
-			total[way] = work{total[way].seconds + w.seconds, total[way].cpuSeconds + w.cpuSeconds, total[way].launches + w.launches}
-		}
-	}
-	return each, total
+	return rates{r.seconds, r.cores / r.seconds, r.queries / r.seconds}
 }
 
-// sumUp returns nil for too few pairs to have bounds.
-func sumUp(job live.TrialJob, polls bool, pairs []pair) *Result {
-	if len(pairs) < 2 {
+func (r *record) outcome() (o Outcome) {
+	for _, err := range r.job.LeftOut {
+		o.Warnings = append(o.Warnings, "The figures leave out "+err.Error())
+	}
+	pairs := slices.DeleteFunc(slices.Clone(r.pairs), func(p pair) bool { return p.crowded })
+	asleep, awake := ratesOf(pairs, sleeping), ratesOf(pairs, spinning)
+	s, bounded := speedOf(pairs)
+	const ownCores = 0.5 // that the trial needs for its polling
+	switch {
+	case 2*len(pairs) < len(r.pairs):
+		o.Advice = noCoreAdvice
+		return o
+	case r.job.SharedQuota > 0 && awake.cores+ownCores > r.job.SharedQuota:
+		o.Advice = noQuotaAdvice
+		return o
+	case !bounded:
+		o.Advice = tooFewAdvice
+		return o
+	}
+
+	// All of a job's few pauses can fall into one way's periods by chance. So a verdict must also hold without them.
+	if steady := withoutPauses(pairs); len(steady) < len(pairs) {
+		between, bounded := speedOf(steady)
+		if !bounded {
+			o.Advice = tooFewAdvice
+			return o
+		}
+		s = speed{between.estimate, min(s.low, between.low), max(s.high, between.high)}
+		o.Warnings = append(o.Warnings, fmt.Sprintf("The job paused in %d of the pairs, which widens the bounds. The speed is that between the pauses, "+
+			"where the bounds are %.1f to %.1f.", len(pairs)-len(steady), 100*between.low, 100*between.high))
+	}
+	o.Result = &Result{
+		PIDs: r.job.PIDs, Mode: r.mode(), QueriesTried: r.queriesTried, Pairs: len(pairs), Seconds: bench.Rounded(asleep.seconds + awake.seconds),
+		Speed: bench.Rounded(100 * s.estimate), Low: bench.Rounded(100 * s.low), High: bench.Rounded(100 * s.high),
+		CoresSaved: bench.Rounded(awake.cores - asleep.cores), Turns: r.turns(asleep, awake),
+	}
+	o.Advice = o.Result.advice()
+	return o
+}
+
+func (r *record) mode() flags.Mode {
+	if slices.ContainsFunc(r.job.Devices, func(d counters.Device) bool { return d.Mode == flags.Block }) {
+		return flags.Block
+	}
+	return flags.Adaptive
+}
+
+func (r *record) turns(asleep, awake rates) *Turns {
+	// Fewer queries than minTurns a second are no loop that the shim would have sleep, and a smaller fall may be chance.
+	const minTurns, notableFall = 1000, 0.1
+	maySleep := r.queriesTried || r.job.QueriesSleep
+	if !maySleep || awake.queries < minTurns || asleep.queries > (1-notableFall)*awake.queries {
 		return nil
 	}
-	each, total := weigh(pairs)
-	rate := func(w work) float64 { return w.launches / w.seconds }
-	cores := func(w work) float64 { return w.cpuSeconds / w.seconds }
-	speed, margin := 100*rate(total[sleeping])/rate(total[spinning]), math.Exp(studentT(len(pairs)-1)*relativeError(each, total))
-	if math.IsInf(speed*margin, 0) || math.IsNaN(speed*margin) { // as from junk in a page
-		return nil
-	}
-	r := &Result{
-		PIDs: job.PIDs, Mode: flags.Adaptive, QueriesTried: polls,
-		Pairs: len(pairs), Seconds: bench.Rounded(total[sleeping].seconds + total[spinning].seconds),
-		Speed: bench.Rounded(speed), Low: bench.Rounded(speed / margin), High: bench.Rounded(speed * margin),
-		CoresSaved: bench.Rounded(cores(total[spinning]) - cores(total[sleeping])), spinningCores: cores(total[spinning]),
-	}
-	if slices.ContainsFunc(job.Devices, func(d counters.Device) bool { return d.Mode == flags.Block }) {
-		r.Mode = flags.Block
-	}
-	return r
-}
-
-// relativeError is the standard error of the speed, as a share of it. It comes from how far each pair
-// pulls the speed up or down. The random order makes those pulls independent, even if the job drifts.
-func relativeError(pairs [][2]work, total [2]work) float64 {
-	var squares float64
-	for _, p := range pairs {
-		pull := func(way int) float64 {
-			return p[way].launches/total[way].launches - p[way].seconds/total[way].seconds
-		}
-		squares += math.Pow(pull(sleeping)-pull(spinning), 2)
-	}
-	n := float64(len(pairs))
-	return math.Sqrt(squares * n / (n - 1))
-}
-
-// studentT is how many standard errors on each side make 95% bounds, with so many degrees of freedom.
-func studentT(freedom int) float64 {
-	if exact := []float64{12.71, 4.30, 3.18, 2.78}; freedom <= len(exact) {
-		return exact[freedom-1]
-	}
-	n := float64(freedom)
-	return 1.96 + 2.37/n + 3.5/(n*n) // within 0.2% from five on
+	return &Turns{Spinning: bench.Rounded(awake.queries), Sleeping: bench.Rounded(asleep.queries)}
 }

@@ -47,3 +47,11 @@ func (p *Page) Launches() (all uint64) {
 	}
 	return all
 }
+
+// Waited returns the time that the slot's thread has spent in waits that may sleep.
+func (s *Slot) Waited() (all time.Duration) {
+	for kind := range Kinds {
+		all = add(add(all, time.Duration(s.Asleep[kind].Load())), time.Duration(s.Polling[kind].Load()))
+	}
+	return all
+}
