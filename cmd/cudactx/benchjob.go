@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"strings"
 	"time"
 
 	"github.com/cudactx/cudactx/internal/bench/livetrial"
@@ -35,7 +34,7 @@ func printTrial(out io.Writer, r *report) {
 			tried += " with queries that sleep"
 		}
 		rows := []string{
-			"Processes:\t" + strings.Trim(fmt.Sprint(trial.PIDs), "[]"),
+			"Processes:\t" + pidsText(trial.PIDs),
 			fmt.Sprintf("Tried:\t%s against spin, in %d pairs of periods over %.1f s", tried, trial.Pairs, trial.Seconds),
 			"Speed:\t" + speedText(trial),
 			fmt.Sprintf("Cores saved:\t%.2f", trial.CoresSaved),

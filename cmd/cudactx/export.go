@@ -25,6 +25,7 @@ func exportMetrics(ctx context.Context, w world, args []string) exitCode {
 	set.Var(&address, "listen", "the `ADDRESS`: a port alone, which is on loopback; HOST:PORT; or :PORT for every interface")
 	set.Var(&interval, "interval", "scan the processes once in this `DURATION`")
 	fullCommand := set.Bool("full-command", false, fullCommandUsage)
+	ignoreHidepid := set.Bool("ignore-hidepid", false, "name users, jobs and processes even if /proc is mounted with hidepid")
 	if code, goOn := w.parse(set, args, "", exportSummary); !goOn {
 		return code
 	}
@@ -33,7 +34,10 @@ func exportMetrics(ctx context.Context, w world, args []string) exitCode {
 	listener, err := address.Listen(ctx)
 	if err == nil {
 		fmt.Fprintf(w.stderr, "cudactx: serving http://%s/metrics\n", listener.Addr())
-		err = exporter.Serve(ctx, listener, exporter.Options{Interval: time.Duration(interval), FullCommand: *fullCommand})
+		err = exporter.Serve(ctx, listener, exporter.Options{
+			Interval: time.Duration(interval), FullCommand: *fullCommand, IgnoreHidepid: *ignoreHidepid,
+			OnFailure: func(err error) { printError(w.stderr, err) },
+		})
 	}
 	if err != nil {
 		printError(w.stderr, err)

@@ -2,7 +2,6 @@ package main
 
 import (
 	"bufio"
-	"cmp"
 	"fmt"
 	"io"
 	"net/http"
@@ -20,7 +19,7 @@ import (
 // jobOr returns the job that ps finds for a process with a scheduler's variable: that, unless the tests run in a container or a unit.
 func jobOr(fromVariable string) string {
 	groups, _ := os.ReadFile("/proc/self/cgroup")
-	return cmp.Or(cgroup.Parse(string(groups)).Job(), fromVariable)
+	return cgroup.Parse(string(groups)).Job(func(...string) string { return fromVariable })
 }
 
 func (s shell) testExport(t *testing.T) {

@@ -46,3 +46,6 @@ func splitPIDs(word string) (pids []live.PID, err error) {
 	}
 	return pids, nil
 }
+
+// pidsText lists IDs as splitPIDs reads them.
+func pidsText(pids []live.PID) string { return strings.Trim(fmt.Sprint(pids), "[]") }

@@ -268,10 +268,11 @@ start() { rm -f out; mkfifo out; "$@" <>input >out & read pid <out; }
 start scenario job rests; start cudactx run --sync yield scenario job rests; start cudactx run scenario chooses
 start cudactx run scenario loaders 2; start cudactx run --sync block scenario job rests
 cudactx set --all --sync spin; echo status $?
+start cudactx run scenario unstarted; cudactx set --all --sync spin | grep -c "no GPU yet.* $pid$"
 start cudactx run sh -c 'ulimit -f 1; exec scenario job rests'
 cudactx set --all --sync adaptive`), s.dir, "emergency")
 	output := s.run(t, apart+"sh emergency")
-	WantText(t, output, "has anything to switch", "spin (was adaptive)", "spin (was block) status 0", "could not make its counters", "=> 1")
+	WantText(t, output, "has anything to switch", "spin (was adaptive)", "spin (was block) These have used no GPU yet", "status 0 1 ", "could not make its counters", "=> 1")
 	Equal(t, "processes named in "+output, strings.Count(output, "(was "), 4)
 }
 

@@ -43,22 +43,23 @@ func setModes(w world, args []string) exitCode {
 		return w.misuse(set, errors.New("name a mode and a process, as in: cudactx set --sync block 4242\n"+
 			"--queries can stand for the mode, and --all for the process"))
 	}
-	var switches []live.Switch
-	var unseen live.Unseen
+	var outcome live.Outcome
 	var err error
 	if *all {
-		switches, unseen, err = live.SetAll(request)
+		outcome, err = live.SetAll(request)
 	} else {
-		switches, err = live.Set(pids, request)
+		outcome.Switches, err = live.Set(pids, request)
 	}
 	code = w.emit(func(out io.Writer) {
-		for _, s := range switches {
+		for _, s := range outcome.Switches {
 			fmt.Fprintf(out, "process %d: %s (was %s)\n", s.PID, settingText(s.After, request), settingText(s.Before, request))
 		}
-		if len(switches) == 0 && err == nil {
+		if len(outcome.NotStarted) > 0 {
+			fmt.Fprintf(out, "These have used no GPU yet, and will start in their own mode if they do; repeat this command then: %s\n", pidsText(outcome.NotStarted))
+		} else if len(outcome.Switches) == 0 && err == nil {
 			fmt.Fprintln(out, "No process that you may inspect has anything to switch.")
 		}
-		for _, sentence := range unseen.Sentences() {
+		for _, sentence := range outcome.Unseen.Sentences() {
 			fmt.Fprintln(out, sentence)
 		}
 	})

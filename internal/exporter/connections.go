@@ -2,50 +2,42 @@ package exporter
 
 import (
 	"net"
+	"net/http"
+	"slices"
 	"sync"
 )
 
-// maxConnections keeps clients from taking the descriptors that a scan needs, of which a service may have only 1,024.
-const maxConnections = 256
+// maxConnections is for each of the two kinds. It keeps clients from taking the descriptors that
+// a scan needs, of which a service may have only 1,024.
+const maxConnections = 128
 
-// limitedListener leaves further connections in the kernel's queue while maxConnections are open.
-type limitedListener struct {
-	net.Listener
-	open       chan struct{} // one element for each connection
-	closed     chan struct{}
-	markClosed func()
+// connections makes room for a new one by closing the oldest of its kind. To keep the new one waiting
+// would let clients that send or read nothing hold up the scrapes, which take only milliseconds.
+type connections struct {
+	mu sync.Mutex // guards the lists, each of which has its oldest first
+	// asking is those that have not sent a whole request, and answering those that have.
+	asking, answering []net.Conn
 }
 
-func limitConnections(listener net.Listener) net.Listener {
-	closed := make(chan struct{})
-	return &limitedListener{listener, make(chan struct{}, maxConnections), closed, sync.OnceFunc(func() { close(closed) })}
-}
-
-func (l *limitedListener) Accept() (net.Conn, error) {
-	select {
-	case l.open <- struct{}{}:
-	case <-l.closed:
-		return nil, net.ErrClosed
+// track is an [http.Server]'s ConnState.
+func (c *connections) track(connection net.Conn, state http.ConnState) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	isThis := func(other net.Conn) bool { return other == connection }
+	c.asking, c.answering = slices.DeleteFunc(c.asking, isThis), slices.DeleteFunc(c.answering, isThis)
+	switch state {
+	case http.StateNew:
+		c.asking = admit(c.asking, connection)
+	case http.StateActive:
+		c.answering = admit(c.answering, connection)
+	default: // it has ended, since none is kept alive
 	}
-	connection, err := l.Listener.Accept()
-	if err != nil {
-		<-l.open
-		return nil, err
+}
+
+func admit(open []net.Conn, connection net.Conn) []net.Conn {
+	if len(open) == maxConnections {
+		_ = open[0].Close() // it may have just closed by itself
+		open = slices.Delete(open, 0, 1)
 	}
-	return &countedConnection{connection, sync.OnceFunc(func() { <-l.open })}, nil
-}
-
-func (l *limitedListener) Close() error {
-	l.markClosed()
-	return l.Listener.Close()
-}
-
-type countedConnection struct {
-	net.Conn
-	release func()
-}
-
-func (c *countedConnection) Close() error {
-	c.release()
-	return c.Conn.Close()
+	return append(open, connection)
 }

@@ -19,12 +19,19 @@ import (
 // a model take seconds, and long enough that a scan of thousands of processes costs little.
 const DefaultInterval = 5 * time.Second
 
+// A client has readTimeout to send its request, and writeTimeout to take the answer.
+const readTimeout, writeTimeout = 10 * time.Second, 30 * time.Second
+
 // Options says what is served.
 type Options struct {
 	// Interval is the time from one scan to the next.
 	Interval time.Duration
 	// FullCommand puts whole command lines into the labels.
 	FullCommand bool
+	// IgnoreHidepid names users, jobs and processes even where /proc hides them from other users.
+	IgnoreHidepid bool
+	// OnFailure is told of each scan that fails.
+	OnFailure func(error)
 }
 
 // Serve answers at /metrics until ctx ends, and then returns nil. It closes the listener.
@@ -34,8 +41,8 @@ func Serve(ctx context.Context, listener net.Listener, options Options) error {
 	latest := newLatest()
 	server := newServer(ctx, latest)
 	failed := make(chan error, 2)
-	go func() { failed <- server.Serve(limitConnections(listener)) }()
-	go func() { failed <- scanUntilDone(ctx, latest, options) }() // it is not waited for, since a scan can be slow
+	go func() { failed <- server.Serve(listener) }()
+	go func() { failed <- watch(ctx, latest, options) }() // it is not waited for, since a scan can be slow
 	var err error
 	select {
 	case err = <-failed:
@@ -55,35 +62,47 @@ func newServer(ctx context.Context, latest *latest) *http.Server {
 	routes.Handle("GET /metrics", latest)
 	routes.Handle("GET /{$}", http.RedirectHandler("/metrics", http.StatusFound))
 	server := &http.Server{
-		Handler: routes, BaseContext: func(net.Listener) context.Context { return ctx },
-		ReadTimeout: 10 * time.Second, WriteTimeout: 30 * time.Second, MaxHeaderBytes: 16 << 10,
+		Handler: routes, BaseContext: func(net.Listener) context.Context { return ctx }, ConnState: new(connections).track,
+		ReadTimeout: readTimeout, WriteTimeout: writeTimeout, MaxHeaderBytes: 16 << 10,
 	}
-	server.SetKeepAlivesEnabled(false) // idle connections would take the places of scrapes; see maxConnections
+	server.SetKeepAlivesEnabled(false) // so that the oldest connections are those that stall; see connections
 	return server
 }
 
-// scanUntilDone fails only if its first scan does. After that a failed scan leaves the previous
-// text, whose timestamp shows it, and the next one makes up for it.
-func scanUntilDone(ctx context.Context, latest *latest, options Options) error {
+// watch fails only if its first scan does.
+func watch(ctx context.Context, latest *latest, options Options) error {
 	watcher, err := live.Watch()
 	if err != nil {
 		return fmt.Errorf("cannot scan the processes: %w", err)
 	}
 	defer watcher.Close()
-	totals := newTotals()
+	scanUntilDone(ctx, watcher.Scan, latest, options)
+	return nil
+}
+
+// scanUntilDone goes on after a scan that fails. The previous findings stay, and the next scan makes up for it.
+func scanUntilDone(ctx context.Context, scan func() (*live.Snapshot, error), latest *latest, options Options) {
+	var found *findings
+	totals, failures := newTotals(), 0
 	const firstInterval = time.Second // for which scrapes wait
 	for wait := min(options.Interval, firstInterval); ; wait = options.Interval {
 		select {
 		case <-time.After(wait):
 		case <-ctx.Done():
-			return nil
+			return
 		}
-		if snapshot, err := watcher.Scan(); err == nil {
+		if snapshot, err := scan(); err != nil {
+			failures++
+			options.OnFailure(fmt.Errorf("a scan failed: %w", err))
+		} else {
 			now := time.Now()
 			totals.add(snapshot, now)
-			soFar := totals.clone()
-			latest.publish(func() []byte { return metricsText(*snapshot, soFar, now, options.FullCommand) })
+			found = &findings{snapshot, totals.clone(), now}
 		}
+		found, failures := found, failures // as they are now, since the text is made later
+		latest.publish(func() []byte {
+			return metricsText(found, failures, view{anonymous: !options.IgnoreHidepid && live.ProcessesArePrivate(), fullCommand: options.FullCommand})
+		})
 	}
 }
 

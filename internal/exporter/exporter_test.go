@@ -1,10 +1,10 @@
 package exporter
 
 import (
-	"bufio"
+	"errors"
 	"fmt"
+	"io"
 	"net"
-	"net/http"
 	"net/http/httptest"
 	"slices"
 	"strconv"
@@ -12,9 +12,11 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/cudactx/cudactx/internal/live"
+	"github.com/cudactx/cudactx/internal/shim/counters"
 	. "github.com/cudactx/cudactx/internal/testbed"
 )
 
@@ -75,7 +77,7 @@ func TestSeriesAreBounded(t *testing.T) {
 		s.Processes = append(s.Processes, live.Process{PID: pid, Owner: live.Owner{User: "crowd"}, Command: []string{"a"}})
 	}
 	s.Processes[2*maxProcesses-1].User = "modest"
-	text := string(metricsText(s, newTotals(), now, false))
+	text := string(metricsText(&findings{&s, newTotals(), now}, 0, view{}))
 	Equal(t, "processes", strings.Count(text, "cudactx_process_info{"), maxProcesses)
 	WantText(t, text, `user="modest"`, fmt.Sprint("cudactx_omitted_processes ", maxProcesses))
 }
@@ -96,39 +98,112 @@ func TestManyScrapesShareOneText(t *testing.T) {
 	Equal(t, "texts made", made.Load(), 1)
 }
 
-// pipes is a listener that always has a connection ready.
-type pipes struct{ net.Listener }
+func TestAnAnonymousViewNamesNobody(t *testing.T) {
+	ada, bo := live.Owner{User: "ada", Job: "thesis"}, live.Owner{User: "bob"}
+	s := scan(map[live.Owner]float64{ada: 1, bo: 2})
+	s.Processes = []live.Process{
+		{PID: 4242, Owner: ada, Command: []string{"train"}, State: counters.Sleeping, Waiting: time.Minute},
+		{PID: 4243, Owner: ada, Command: []string{"train"}, State: counters.Idle, Helper: true},
+	}
+	f := &findings{snapshot: s, totals: newTotals()}
+	f.totals.add(s, time.Now())
+	named, anonymous := string(metricsText(f, 0, view{})), string(metricsText(f, 0, view{anonymous: true}))
+	for _, name := range []string{`"ada"`, `"bob"`, "thesis", "train", "4242"} {
+		WantText(t, named, name)
+		Equal(t, name+" is in\n"+anonymous, strings.Contains(anonymous, name), false)
+	}
+	WantText(t, anonymous, `cudactx_saved_core_seconds_total{user=":all"} 30`, "cudactx_longest_wait_seconds 60", "cudactx_anonymous 1\n",
+		`cudactx_processes{state="sleeping"} 1`, `cudactx_processes{state="idle"} 0`)
+}
 
-func (pipes) Accept() (net.Conn, error) { end, _ := net.Pipe(); return end, nil }
-func (pipes) Close() error              { return nil }
+func TestAFailedScanIsLoggedAndCounted(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		scans, logged, l := 0, make(chan error, 10), newLatest()
+		everyOtherFails := func() (*live.Snapshot, error) {
+			if scans++; scans%2 == 1 {
+				return nil, errors.New("too many open files")
+			}
+			return scan(map[live.Owner]float64{{User: "ada"}: 1}), nil
+		}
+		go scanUntilDone(t.Context(), everyOtherFails, l, Options{Interval: time.Second, IgnoreHidepid: true, OnFailure: func(err error) { logged <- err }})
+		afterNextScan := func() string {
+			time.Sleep(time.Second)
+			synctest.Wait()
+			return string((*l.text.Load())())
+		}
+		WantText(t, afterNextScan(), "cudactx_scan_failures_total 1\n")
+		WantText(t, afterNextScan(), "cudactx_scan_failures_total 1\n", `{user="ada"} 10`)
+		WantText(t, afterNextScan(), "cudactx_scan_failures_total 2\n", `{user="ada"} 10`)
+		Equal(t, "failures logged", len(logged), 2)
+		WantText(t, (<-logged).Error(), "a scan failed: too many open files")
+	})
+}
 
-func TestAClientThatStaysAfterItsAnswerGivesUpItsPlace(t *testing.T) {
-	listener := Must(net.Listen("tcp", "127.0.0.1:0"))(t)
-	server := newServer(t.Context(), newLatest())
-	go func() { _ = server.Serve(limitConnections(listener)) }()
-	t.Cleanup(func() { Check(t, server.Close()) })
-	for range maxConnections + 1 {
-		client := Must(net.Dial("tcp", listener.Addr().String()))(t)
-		t.Cleanup(func() { Check(t, client.Close()) })
-		Check(t, client.SetDeadline(time.Now().Add(30*time.Second)))
-		Must(client.Write([]byte("GET / HTTP/1.1\r\nHost: node\r\n\r\n")))(t)
-		answer := Must(http.ReadResponse(bufio.NewReader(client), nil))(t)
-		Check(t, answer.Body.Close())
-		WantText(t, answer.Status, "302 Found")
-		Equal(t, "the server closes the connection", answer.Close, true) // a timeout would free the place too, but late
+// pipes is a listener whose connections have no buffer, and keep to a made-up clock.
+type pipes chan net.Conn
+
+func (p pipes) Accept() (net.Conn, error) {
+	if connection, open := <-p; open {
+		return connection, nil
+	}
+	return nil, net.ErrClosed
+}
+
+func (p pipes) Close() error { close(p); return nil }
+func (pipes) Addr() net.Addr { return new(net.TCPAddr) }
+
+// servePipes returns a function that connects to a server, and sends it a text.
+func servePipes(t *testing.T) (connect func(text string) net.Conn) {
+	l, listener := newLatest(), make(pipes)
+	l.publish(func() []byte { return []byte("metrics") })
+	server := newServer(t.Context(), l)
+	go func() { _ = server.Serve(listener) }()
+	t.Cleanup(func() { Check(t, server.Close()); time.Sleep(time.Second) }) // a connection may linger for half of that
+	return func(text string) net.Conn {
+		client, end := net.Pipe()
+		listener <- end
+		if text != "" {
+			Must(io.WriteString(client, text))(t)
+		}
+		synctest.Wait()
+		return client
 	}
 }
 
-func TestConnectionsAreLimited(t *testing.T) {
-	l := limitConnections(pipes{})
-	var open []net.Conn
-	for range maxConnections {
-		open = append(open, Must(l.Accept())(t))
+const request = "GET /metrics HTTP/1.1\r\nHost: node\r\n\r\n"
+
+// isOpen does not wait.
+func isOpen(client net.Conn) bool { return client.SetDeadline(time.Time{}) == nil }
+
+func TestClientsThatStallHoldUpNoScrape(t *testing.T) {
+	for name, sent := range map[string]string{"silent": "", "half a request": request[:20], "not reading": request} {
+		synctest.Test(t, func(t *testing.T) {
+			connect, began := servePipes(t), time.Now()
+			var stalled []net.Conn
+			for range 600 {
+				stalled = append(stalled, connect(sent))
+			}
+			scrape := connect(request)
+			for range maxConnections - 1 {
+				stalled = append(stalled, connect(sent))
+			}
+			WantText(t, string(Must(io.ReadAll(scrape))(t)), "200 OK", "Connection: close", "metrics")
+			Equal(t, name+": the scrape's delay", time.Since(began), 0)
+			if open := len(slices.DeleteFunc(stalled, func(c net.Conn) bool { return !isOpen(c) })); open > maxConnections {
+				t.Errorf("%s: %d connections are open", name, open)
+			}
+		})
 	}
-	for _, connection := range slices.Repeat(open[:1], 2) { // closing twice makes room once
-		Check(t, connection.Close())
+}
+
+func TestAClientThatStallsIsDroppedInTime(t *testing.T) {
+	for sent, timeout := range map[string]time.Duration{"": readTimeout, request: writeTimeout} {
+		synctest.Test(t, func(t *testing.T) {
+			client := servePipes(t)(sent)
+			time.Sleep(timeout - time.Second)
+			Equal(t, fmt.Sprint("open before ", timeout), isOpen(client), true)
+			time.Sleep(2 * time.Second)
+			Equal(t, fmt.Sprint("open after ", timeout), isOpen(client), false)
+		})
 	}
-	Must(l.Accept())(t)
-	Check(t, l.Close())
-	WantError(t, ErrorOf(l.Accept()), net.ErrClosed)
 }

@@ -14,8 +14,9 @@ import (
 const (
 	// maxUsers, maxJobs and maxProcesses bound the series, since a job chooses how many processes it has and what they claim to be.
 	maxUsers, maxJobs, maxProcesses = 2000, 2000, 1000
-	// otherUsers takes the savings of the users beyond maxUsers. No name of a user has a colon.
-	otherUsers = ":others"
+	// otherUsers takes the savings of the users beyond maxUsers, and allUsers those of all where
+	// none may be named. No name of a user has a colon.
+	otherUsers, allUsers = ":others", ":all"
 	// jobRetention is how long a job's total is served after its end, so that several scrapes get the last value.
 	jobRetention = 5 * time.Minute
 )
@@ -68,6 +69,15 @@ func (t *totals) credit(owner live.Owner, saved float64, now time.Time) {
 }
 
 func (t *totals) clone() *totals { return &totals{maps.Clone(t.byUser), maps.Clone(t.byJob)} }
+
+// anonymous returns the totals with all users as one, and no job.
+func (t *totals) anonymous() *totals {
+	var all float64
+	for _, user := range slices.Sorted(maps.Keys(t.byUser)) { // in one order, or rounding could make the sum fall
+		all += t.byUser[user]
+	}
+	return &totals{byUser: map[string]float64{allUsers: all}}
+}
 
 // write gives the jobs a metric of their own, so that a sum over either counts nothing twice.
 func (t *totals) write(out io.Writer) {

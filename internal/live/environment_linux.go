@@ -37,11 +37,6 @@ func (e environment) first(names ...string) string {
 	return ""
 }
 
-// job returns the ID that Slurm, PBS, LSF or Flux has given the job, or "".
-func (e environment) job() string {
-	return e.first("SLURM_JOB_ID", "SLURM_JOBID", "PBS_JOBID", "LSB_JOBID", "FLUX_JOB_ID")
-}
-
 // rank asks torchrun's variable first, then MPI's and last Slurm's. That is the order in which they
 // are nested: under srun, all the workers of one torchrun or mpirun have the same SLURM_PROCID.
 func (e environment) rank() *int {

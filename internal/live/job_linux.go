@@ -117,6 +117,9 @@ func (j *job) inheritedEnvironment() environment {
 	return ""
 }
 
+// hasShim goes by its page too, since the shim of another release may have another name.
+func (j *job) hasShim() bool { return j.mapped.shim || j.mapped.counters }
+
 func (j *job) close() {
 	if j.page != nil {
 		j.page.close()

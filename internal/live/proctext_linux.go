@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -106,14 +105,29 @@ func parseClockOffset(text string) time.Duration {
 	return seconds*time.Second + nanoseconds
 }
 
-// hidesProcesses says whether the text of mountinfo has /proc mounted so that it leaves out other users' processes.
-func hidesProcesses(mountinfo string) (hides bool) {
+// hiding is how much of other users' processes a /proc hides, by its option hidepid.
+type hiding int
+
+const (
+	hidesNothing hiding = iota
+	hidesDetails
+	hidesProcesses
+)
+
+// hidingOf reads the text of mountinfo.
+func hidingOf(mountinfo string) (hides hiding) {
 	const mountPoint = 4
 	for line := range strings.Lines(mountinfo) {
 		if fields := strings.Fields(line); len(fields) > mountPoint && fields[mountPoint] == "/proc" { // the last one is on top
-			hides = slices.ContainsFunc(strings.Split(fields[len(fields)-1], ","), func(option string) bool {
-				return option == "hidepid=2" || option == "hidepid=invisible" || option == "hidepid=ptraceable"
-			})
+			_, option, _ := strings.Cut(fields[len(fields)-1], "hidepid=")
+			switch value, _, _ := strings.Cut(option, ","); value {
+			case "", "0", "off":
+				hides = hidesNothing
+			case "1", "noaccess":
+				hides = hidesDetails
+			default:
+				hides = hidesProcesses
+			}
 		}
 	}
 	return hides

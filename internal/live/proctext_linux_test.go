@@ -7,6 +7,7 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/cudactx/cudactx/internal/cgroup"
 	"github.com/cudactx/cudactx/internal/printable"
 	. "github.com/cudactx/cudactx/internal/testbed"
 )
@@ -89,7 +90,7 @@ func TestJobsAndRanksInVariables(t *testing.T) {
 		if e.rank() != nil {
 			rank = fmt.Sprint(*e.rank())
 		}
-		Equal(t, text, e.job()+" "+rank, want)
+		Equal(t, text, cgroup.Parse("").Job(e.first)+" "+rank, want)
 	}
 }
 
@@ -99,8 +100,10 @@ func TestSmallFilesOfProc(t *testing.T) {
 	Equal(t, "an offset", parseClockOffset("monotonic          -2 500000000\nboottime 9 0\n"), -1500*time.Millisecond)
 	Equal(t, "a field", fmt.Sprint(statusField("Name:\tx\\nTgid: 1\nTgid:\t42\nPid:\t43\n", "Tgid")), "[42]")
 	const mount = "1 2 0:3 / /proc rw - proc proc rw"
-	for text, want := range map[string]bool{mount + ",hidepid=2": true, mount + ",hidepid=noaccess": false, mount + ",hidepid=invisible\n" + mount: false} {
-		Equal(t, text, hidesProcesses(text), want)
+	for text, want := range map[string]hiding{
+		mount + ",hidepid=2,subset=pid": hidesProcesses, mount + ",hidepid=noaccess": hidesDetails, mount + ",hidepid=invisible\n" + mount: hidesNothing,
+	} {
+		Equal(t, text, hidingOf(text), want)
 	}
 }
 
@@ -110,13 +113,13 @@ func FuzzProcText(f *testing.F) {
 	f.Add("0-65535,\nTgid: monotonic 1 /proc")
 	f.Fuzz(func(t *testing.T, junk string) {
 		e := environment(junk)
-		job := boundedName(e.job())
+		job := boundedName(cgroup.Parse("").Job(e.first))
 		Equal(t, "a job's ID is short and printable", utf8.RuneCountInString(job) <= maxName && job == printable.Text(job), true)
 		Equal(t, "a rank is not negative", e.rank() == nil || *e.rank() >= 0, true)
 		Equal(t, "cores", parseCores(junk).count() <= maxCores, true)
 		if words := parseCommand(junk); words != nil {
 			Equal(t, "a short command has at most a program, -m and a module", len(ShortCommand(words)) <= 3, true)
 		}
-		_, _, _, _ = e.overwritten(), parseClockOffset(junk), hidesProcesses(junk), statusField(junk, "Tgid")
+		_, _, _, _ = e.overwritten(), parseClockOffset(junk), hidingOf(junk), statusField(junk, "Tgid")
 	})
 }

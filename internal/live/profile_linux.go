@@ -1,7 +1,6 @@
 package live
 
 import (
-	"cmp"
 	"os"
 	"strings"
 
@@ -36,7 +35,7 @@ func readProfile(pid PID) (*profile, error) {
 		p.command = []string{j.stat.name}
 	}
 	groups, variables := thread.groups(), j.inheritedEnvironment()
-	p.jobID = boundedName(cmp.Or(groups.Job(), variables.job()))
+	p.jobID = boundedName(groups.Job(variables.first))
 	p.limits = limits{pid.allowedCores(), groups.Quotas(os.DirFS("/"))}
 	p.passiveOpenMP = strings.EqualFold(variables.first("OMP_WAIT_POLICY"), "passive")
 	return p, nil

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/cudactx/cudactx/internal/printable"
 	"github.com/cudactx/cudactx/internal/promtext"
@@ -102,10 +103,32 @@ func (p Process) ownerLabels() promtext.Labels {
 // WritePrometheus writes the snapshot in Prometheus's text format. Of a command line it gives
 // only the [ShortCommand], unless fullCommand is set. The writer must keep any error for its owner.
 func (s *Snapshot) WritePrometheus(out io.Writer, fullCommand bool) {
+	s.WriteNodeMetrics(out)
+	WriteProcessMetrics(out, s.Processes, fullCommand)
+}
+
+// WriteNodeMetrics writes those that name no user, job or process.
+func (s *Snapshot) WriteNodeMetrics(out io.Writer) {
 	promtext.Single(out, "cudactx_saved_cores", "Cores saved in all, during the sample.", s.Saved)
+	var longest time.Duration
+	inState := map[counters.State]float64{}
+	for _, p := range s.Processes {
+		if longest = max(longest, p.Waiting); !p.Helper {
+			inState[p.State]++
+		}
+	}
+	promtext.Single(out, "cudactx_longest_wait_seconds", "How long the oldest wait under way in any process has lasted.", longest.Seconds())
+	promtext.Declare(out, "cudactx_processes", "Processes in each state, without data loaders and launchers.")
+	for _, state := range counters.States {
+		promtext.Series(out, "cudactx_processes", promtext.Label("state", string(state)), inState[state])
+	}
 	s.Unseen.writePrometheus(out)
-	processes := slices.Clone(s.Processes)
+}
+
+// WriteProcessMetrics writes those that each process has.
+func WriteProcessMetrics(out io.Writer, processes []Process, fullCommand bool) {
 	if !fullCommand {
+		processes = slices.Clone(processes)
 		for i, p := range processes {
 			processes[i].Command = ShortCommand(p.Command)
 		}
@@ -122,12 +145,8 @@ func (s *Snapshot) WritePrometheus(out io.Writer, fullCommand bool) {
 }
 
 func (u Unseen) writePrometheus(out io.Writer) {
-	hidden := 0.0
-	if u.Hidden {
-		hidden = 1
-	}
 	promtext.Single(out, "cudactx_refused_processes", "Processes that cudactx may not inspect, which may or may not use a GPU.", float64(u.Refused))
-	promtext.Single(out, "cudactx_processes_hidden", "1 if /proc is mounted with hidepid, so that some processes cannot even be counted.", hidden)
+	promtext.Flag(out, "cudactx_processes_hidden", "1 if /proc is mounted with hidepid, so that some processes cannot even be counted.", u.Hidden)
 	promtext.Single(out, "cudactx_unreadable_processes", "Processes that gave no answer in time, or one that made no sense.", float64(u.Unreadable))
 	for _, sentence := range u.Sentences() { // as comments, since the help must be the same on every node
 		fmt.Fprintln(out, "#", sentence)

@@ -98,7 +98,7 @@ func (j *job) causeSentence() string {
 	if isRefusal(j.cause) {
 		cause = "you may not look further into it; " + ownRights().cure()
 	}
-	if j.mapped.shim || j.mapped.counters {
+	if j.hasShim() {
 		return "It runs under the shim, but " + cause + "."
 	}
 	return "It has no shim, and " + cause + "."

@@ -23,3 +23,12 @@ type Switch struct {
 	PID           PID
 	Before, After Setting
 }
+
+// Outcome is what became of a request to all processes.
+type Outcome struct {
+	Switches []Switch
+	// NotStarted is those under the shim that have used no GPU yet. They have no page to take the
+	// request, and will start in their own mode.
+	NotStarted []PID
+	Unseen     Unseen
+}

@@ -23,10 +23,19 @@ var ownRights = sync.OnceValue(func() rights {
 	_ = unix.Capget(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, &sets[0]) // or else it has none
 	has := func(capability int) bool { return sets[0].Effective&(1<<capability) != 0 }
 	r := rights{root: os.Geteuid() == 0, trace: has(unix.CAP_SYS_PTRACE), search: has(unix.CAP_DAC_READ_SEARCH) || has(unix.CAP_DAC_OVERRIDE)}
-	mounts, _ := os.ReadFile("/proc/self/mountinfo") // or else nothing says that any are hidden
-	r.othersHidden = !r.trace && hidesProcesses(string(mounts))
+	r.othersHidden = !r.trace && hidingFor("self") == hidesProcesses
 	return r
 })
+
+// hidingFor returns that of the /proc that a process sees.
+func hidingFor(process string) hiding {
+	mounts, _ := os.ReadFile("/proc/" + process + "/mountinfo") // or else nothing says that any are hidden
+	return hidingOf(string(mounts))
+}
+
+// ProcessesArePrivate says whether the machine keeps its users from seeing each other's processes. It
+// asks the first process too, since a container or a service may have a /proc of its own that hides nothing.
+func ProcessesArePrivate() bool { return max(hidingFor("self"), hidingFor("1")) != hidesNothing }
 
 // cure says what would let this process inspect one that it was refused.
 func (r rights) cure() string {

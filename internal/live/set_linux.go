@@ -38,30 +38,35 @@ func Set(ids []PID, r Request) (switches []Switch, err error) {
 
 // SetAll gives a request to every process that the user may switch. It passes over those whose waits
 // the shim leaves alone. One whose waits may sleep, and that it cannot reach, is an error.
-func SetAll(r Request) (switches []Switch, unseen Unseen, err error) {
+func SetAll(r Request) (o Outcome, err error) {
 	w := newWatcher()
 	defer w.Close()
 	w.inspector.read = openForWriting
 	jobs, _, err := w.refresh() // the first time, none is retired
 	if err != nil {
-		return nil, unseen, err
+		return o, err
 	}
 	slices.SortFunc(jobs, func(a, b *watched) int { return cmp.Compare(a.profile.pid, b.profile.pid) })
 	var failures []error
 	for _, p := range jobs {
 		j := p.profile.job
-		if unreachable := j.mapped.shim && j.state == counters.Unknown; !unreachable && !j.followsRequests() {
+		if j.state == "" && j.gpuUse() == usedNoGPU {
+			o.NotStarted = append(o.NotStarted, j.pid)
+			continue
+		}
+		if unreachable := j.hasShim() && j.state == counters.Unknown; !unreachable && !j.followsRequests() {
 			continue
 		}
 		s, _, err := j.set(r)
 		if s != nil {
-			switches = append(switches, *s)
+			o.Switches = append(o.Switches, *s)
 		}
 		if err != nil && !hasEnded(err) {
 			failures = append(failures, j.pid.failure(err))
 		}
 	}
-	return switches, w.unseen(), errors.Join(failures...)
+	o.Unseen = w.unseen()
+	return o, errors.Join(failures...)
 }
 
 // newSwitchingInspector is for processes that the user has named, and means to switch.
@@ -115,7 +120,7 @@ func (j *job) whyNotSwitchable() error {
 		return err
 	}
 	switch {
-	case !j.mapped.shim && j.state == counters.Unknown && !isRefusal(j.cause):
+	case !j.hasShim() && j.state == counters.Unknown && !isRefusal(j.cause):
 		return errors.New("there is no shim in it to switch")
 	case j.cause != nil:
 		return j.cause

@@ -18,7 +18,7 @@ func Sample(context.Context, []PID, time.Duration) (*Snapshot, error) { return n
 func Set([]PID, Request) ([]Switch, error) { return nil, errUnsupported }
 
 // SetAll fails, since there is no /proc.
-func SetAll(Request) ([]Switch, Unseen, error) { return nil, Unseen{}, errUnsupported }
+func SetAll(Request) (Outcome, error) { return Outcome{}, errUnsupported }
 
 // Watcher finds nothing, since there is no /proc.
 type Watcher struct{}
@@ -37,3 +37,6 @@ func OwnCounts() (Counts, error) { return Counts{}, errUnsupported }
 
 // FollowChildren finds nothing, since there is no shim.
 func FollowChildren() (stop func() Counts) { return func() Counts { return Counts{} } }
+
+// ProcessesArePrivate is false, since there is no /proc.
+func ProcessesArePrivate() bool { return false }

@@ -179,3 +179,32 @@ func TestHelpersOfAJobWithoutTheShim(t *testing.T) {
 		Equal(t, fmt.Sprint("helpers, where a context shows: ", context), fmt.Sprint(helpers), want)
 	}
 }
+
+func TestANewProcessSavesNoMoreThanItHasLived(t *testing.T) {
+	old, _ := startStandIn(t, "driver")
+	w := watch(t, old)
+	w.scannedAt = w.scannedAt.Add(-time.Hour)
+	began := time.Now()
+	young, _ := startStandIn(t, "driver shim page slept-a-year")
+	w.named = append(w.named, young)
+	s := Must(w.Scan())(t)
+	// The saving is rounded to a millionth of a core, and the process's start to a tick.
+	saved, lived := s.Saved*s.Length.Seconds(), (time.Since(began) + 2*tick).Seconds()
+	if saved <= 0 || saved > lived {
+		t.Errorf("it saved %.3f s in a life of at most %.3f s", saved, lived)
+	}
+}
+
+// A new set of cores changes nothing in the process's stat, so only the next inspection by the clock finds it.
+func TestAJobIsInspectedAgainFromTimeToTime(t *testing.T) {
+	pid, _ := startStandIn(t, "driver shim page")
+	w := watch(t, pid)
+	inspections := 0
+	w.inspector.read = func(pid PID) (*profile, error) { inspections++; return readProfile(pid) }
+	Eventually(t, "another inspection", func() bool { Must(w.Scan())(t); return inspections > 0 })
+
+	p := w.processes[pid]
+	p.stat.started -= 24 * time.Hour
+	p.adopt(Must(readProfile(pid))(t), nil, nil)
+	Equal(t, "an old process is due within maxProfileAge", p.needsInspection(time.Now().Add(maxProfileAge+time.Second)), true)
+}

@@ -37,3 +37,12 @@ func Single(out io.Writer, name, help string, value float64) {
 	Declare(out, name, help)
 	fmt.Fprintf(out, "%s %g\n", name, value)
 }
+
+// Flag writes a whole metric that is 1 or 0.
+func Flag(out io.Writer, name, help string, isSet bool) {
+	value := 0.0
+	if isSet {
+		value = 1
+	}
+	Single(out, name, help, value)
+}

@@ -89,3 +89,6 @@ SCENARIO(chooses) {
 	start(0);
 	announce_and_stay();
 }
+
+// "unstarted": it has loaded the driver, as "import torch" does, and has not used it.
+SCENARIO(unstarted) { announce_and_stay(); }
