@@ -118,7 +118,7 @@ func TestNative(t *testing.T) {
 		r := adaptive
 		r.each(t, "resolver", "queries_spin")
 		r.settings.Queries = counters.QueriesSleep
-		r.each(t, "resolver", "query_loops", "queries_between_work", "queries_of_several", "queries_given_up", "requested_queries")
+		r.each(t, "resolver", "query_loops", "queries_between_work", "queries_of_several", "queries_given_up", "monitors", "requested_queries")
 	})
 	t.Run("environment", func(t *testing.T) { testEnvironment(t, adaptive) })
 	t.Run("counters", func(t *testing.T) {

@@ -1,4 +1,6 @@
 // Scenarios of programs that wait by asking again and again. They start with queries that sleep.
+#include <pthread.h>
+
 #include "program.h"
 
 static CUstream stream;
@@ -129,4 +131,35 @@ SCENARIO(queries_spin) {
 	WANT(!loop_sleeps() && page->slots[1].polling[WAIT_EVENT] == 0);
 	page->requested_queries = QUERIES_SLEEP;
 	WANT(loop_sleeps());
+}
+
+static void *feed(void *unused) {
+	start(0);
+	launch(stream, MS, PLAIN);
+	return unused;
+}
+
+// age_after_turns queries the stream and the event so often, and returns how long the page then says that it has waited.
+static int64_t age_after_turns(int turns, int64_t interval, bool fed) {
+	for (int i = 0; i < turns; i++) {
+		clock_state.now += interval;
+		if (fed) { // as another thread would, which leaves this one's loop alone
+			pthread_t feeder;
+			WANT(pthread_create(&feeder, NULL, feed, NULL) == 0 && pthread_join(feeder, NULL) == 0);
+		}
+		WANT(cu.cuStreamQuery(stream) == CUDA_ERROR_NOT_READY && cu.cuEventQuery(event) == CUDA_ERROR_NOT_READY);
+	}
+	return page->slots[1].looked_at - page->slots[1].waiting_since;
+}
+
+SCENARIO(monitors) {
+	set_up();
+	launch(stream, 0, WAITS_FOR_SIGNAL);
+	OK(cu.cuEventRecord(event, stream));
+	WANT(age_after_turns(100, 100 * MS, false) == 0);
+	WANT(age_after_turns(100, MS, true) == 0);
+
+	// One that sleeps briefly between its queries does wait, even if it loses its core for a while.
+	WANT(age_after_turns(100, MS, false) >= 100 * MS);
+	WANT(age_after_turns(1, 100 * MS, false) >= 200 * MS);
 }

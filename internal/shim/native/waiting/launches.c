@@ -97,6 +97,13 @@ void note_record(CUevent handle, table_key key, struct context *current) {
 	STORE(event->hash, LOAD(stream->hash));
 }
 
+uint64_t latest_work(struct source source) {
+	const struct stream *stream = source.type == STREAM_SOURCE ? find_stream(source.key) : NULL;
+	if (stream) return mix(LOAD(stream->hash), (uint64_t)LOAD(stream->began_at));
+	const struct event *event = source.type == EVENT_SOURCE ? find_event(source.key) : NULL;
+	return event ? (uint64_t)LOAD(event->recorded_at) : 0;
+}
+
 // take_launches moves a stream's launches into the work. Their hashes are added up, so that
 // the order of several streams does not matter.
 static void take_launches(struct stream *stream, struct work *work) {

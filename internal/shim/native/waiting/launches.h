@@ -41,5 +41,8 @@ void note_launch(table_key stream, uint64_t what, struct context *current);
 // note_record follows a recording that succeeded.
 void note_record(CUevent event, table_key stream, struct context *current);
 
+// latest_work returns a value that changes when a stream gets more work, or an event is recorded again.
+uint64_t latest_work(struct source source);
+
 // take_work returns the work for a wait that began at the given time, and starts the next work afresh.
 struct work take_work(struct source source, nanoseconds began);

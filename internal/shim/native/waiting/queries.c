@@ -11,6 +11,10 @@ enum { MIN_QUICK = 3 };
 // After a sleep the turn is slower, so it takes SLOW_GAP to show that the thread has other work.
 #define SLOW_GAP (50 * MICROSECOND)
 
+// A thread whose turns take LONG_TURN, twice in a row, looks in on the work rather than waits for it.
+// One such turn only shows that the thread lost its core.
+#define LONG_TURN (20 * MILLISECOND)
+
 // A loop may go round several handles. After this many others, it has dropped its first.
 enum { MAX_OTHERS = 64 };
 
@@ -21,7 +25,7 @@ static void note_query(struct thread *t, enum wait_kind kind, const void *handle
 	if (t->call.type != QUERY_LOOP || gap >= MAX_SILENCE_MS * MILLISECOND || loop->others >= MAX_OTHERS) {
 		thread_leave_call(t);
 		t->call = (struct call){.type = QUERY_LOOP, .kind = kind};
-		*loop = (struct query_loop){.handle = handle};
+		*loop = (struct query_loop){.handle = handle, .turn_began = now};
 		thread_begin_queries(t, now);
 		return;
 	}
@@ -31,12 +35,30 @@ static void note_query(struct thread *t, enum wait_kind kind, const void *handle
 	loop->several |= handle != loop->handle;
 }
 
+static struct source first_source(struct thread *t) {
+	void *handle = (void *)t->loop.handle;
+	return t->call.kind == WAIT_EVENT ? event_source(handle, thread_context(t)) : stream_source(handle, thread_context(t));
+}
+
 // source_of has no work to predict for a loop over several handles, since any of them may end it.
 static struct source source_of(struct thread *t) {
-	void *handle = (void *)t->loop.handle;
-	struct source source = t->call.kind == WAIT_EVENT ? event_source(handle, thread_context(t)) : stream_source(handle, thread_context(t));
+	struct source source = first_source(t);
 	if (t->loop.several) source.type = UNKNOWN_SOURCE;
 	return source;
+}
+
+// note_turn keeps a monitor from showing as one wait that grows for ever. Its queries are seldom, or
+// they find a stream busy each time only because other threads keep feeding it.
+static void note_turn(struct thread *t, nanoseconds now) {
+	struct query_loop *loop = &t->loop;
+	nanoseconds turn = now - loop->turn_began;
+	bool is_monitor = turn >= LONG_TURN && loop->last_turn_was_long;
+	loop->turn_began = now;
+	loop->last_turn_was_long = turn >= LONG_TURN;
+	if (turn < SLOW_GAP || has_wait(t)) return;
+	uint64_t work = latest_work(first_source(t));
+	if (is_monitor || (loop->work && work != loop->work)) thread_begin_queries(t, now);
+	loop->work = work;
 }
 
 // pause_after_turn is for the loop's first handle, so that each turn has one pause.
@@ -63,7 +85,10 @@ static CUresult queried(enum wait_kind kind, const void *handle, CUresult result
 	COUNT(t->waiter.slot, queries, 1);
 	nanoseconds now = clock_now();
 	note_query(t, kind, handle, now);
-	if (handle == t->loop.handle) pause_after_turn(t, now);
+	if (handle == t->loop.handle) {
+		note_turn(t, now);
+		pause_after_turn(t, now);
+	}
 	t->loop.returned_at = has_wait(t) ? max(t->wait.looked_at, now) : now;
 	return result;
 }

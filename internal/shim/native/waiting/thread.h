@@ -48,6 +48,10 @@ struct query_loop {
 	int quick;               // how many in a row came straight after another
 	int others;              // how many were of other handles, since the first one's latest
 	bool several;            // any was of another handle
+	// A turn runs from one query of the first handle to the next.
+	nanoseconds turn_began;
+	bool last_turn_was_long;
+	uint64_t work; // the first handle's latest_work, at the last turn that was not quick
 };
 
 // struct thread is used by its own thread alone.
