@@ -101,7 +101,8 @@ func (s shell) testStates(t *testing.T) {
 		{"cudactx run scenario job queries", counters.Polling, "adaptive"},
 		{"cudactx run scenario job computes", counters.HostBound, "adaptive"},
 		{"cudactx run scenario job rests", counters.Idle, "adaptive"},
-		{`cudactx run sh -c 'LD_LIBRARY_PATH=${DRIVER%/*}:$LD_LIBRARY_PATH scenario job waits'`, counters.Bypassed, ""},
+		{`cudactx run sh -c 'LD_LIBRARY_PATH=${DRIVER%/*}:$LD_LIBRARY_PATH scenario job waits'`, counters.Sleeping, "adaptive"},
+		{`cudactx run sh -c 'LD_PRELOAD=libm.so.6 scenario job waits'`, counters.Bypassed, ""},
 		{`cudactx run sh -c 'env -i LD_LIBRARY_PATH=${DRIVER%/*} ./scenario job waits; true'`, counters.Bypassed, ""},
 		{"scenario job waits", counters.Unwrapped, ""},
 	} {

@@ -16,6 +16,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/cudactx/cudactx/internal/shim"
 	"github.com/cudactx/cudactx/internal/shim/counters"
 	"github.com/cudactx/cudactx/internal/shim/shimtest"
 	. "github.com/cudactx/cudactx/internal/testbed"
@@ -31,12 +32,15 @@ func TestAnOperatorsView(t *testing.T) {
 	t.Run("jobs that are hard to see", s.testHardToSee)
 	t.Run("queries", s.testQueries)
 	t.Run("the program's own block", s.testOwnBlock)
+	t.Run("a MIG instance", s.testMIG)
+	t.Run("the first stage alone", s.testFirstStageAlone)
 	t.Run("refusals", s.testRefusals)
 	t.Run("namespaces", s.testNamespaces)
 	t.Run("cgroups", s.testCgroups)
 	t.Run("set --all", s.testSetAll)
 	t.Run("a stuck process", s.testStuck)
 	t.Run("export", s.testExport)
+	t.Run("export with hidepid", s.testExportWithHidepid)
 }
 
 // needs skips a test if this user or kernel cannot run a command.
@@ -148,8 +152,8 @@ func (s shell) testHardToSee(t *testing.T) {
 		{"cudactx run scenario titled", counters.Sleeping, ""},
 		{`cudactx run sh -c 'ulimit -f 1; exec scenario job hangs'`, counters.Unknown, "could not make its counters"},
 		{`cudactx run sh -c 'ulimit -f 1; exec scenario titled'`, counters.Unknown, "could not make its counters"},
-		{`exec cudactx run sh -c 'LD_LIBRARY_PATH=${DRIVER%/*} exec scenario titled'`, counters.Unknown, "overwritten its environment"},
-		{`cudactx run sh -c 'LD_LIBRARY_PATH=${DRIVER%/*} scenario titled; true'`, counters.Bypassed, "LD_LIBRARY_PATH"},
+		{`exec cudactx run sh -c 'LD_PRELOAD= exec scenario titled'`, counters.Unknown, "overwritten its environment"},
+		{`cudactx run sh -c 'LD_PRELOAD= scenario titled; true'`, counters.Bypassed, "LD_PRELOAD"},
 		{`cudactx run sh -c 'CUDACTX_DISABLE=1 scenario job rests'`, counters.Unwrapped, "CUDACTX_DISABLE"},
 	} {
 		t.Run(c.script, func(t *testing.T) {
@@ -181,6 +185,23 @@ func (s shell) testOwnBlock(t *testing.T) {
 	stdout, _ := execute(t, exitOK, "ps "+pid)
 	WantText(t, stdout, "keep ("+pid+"): The program itself chose block")
 	Equal(t, "in the JSON", executeJSON(t, exitOK, "ps "+pid).Processes[0].Devices[0].ProgramChose, true)
+}
+
+func (s shell) testMIG(t *testing.T) {
+	want := strings.Replace(shimtest.UUIDs[0], "GPU", "MIG", 1)
+	for _, sign := range []string{"uuid", "name"} {
+		pid := s.start(t, 1, "cudactx run scenario instance "+sign)[0]
+		Equal(t, "told by its "+sign, executeJSON(t, exitOK, "ps "+pid).Processes[0].Devices[0].UUID, want)
+		metrics, _ := execute(t, exitOK, "ps --prometheus "+pid)
+		WantText(t, metrics, `gpus="`+want+`"`)
+	}
+}
+
+func (s shell) testFirstStageAlone(t *testing.T) {
+	pid := s.start(t, 1, "cudactx run sh -c 'echo $$; read line'")[0]
+	WantText(t, string(Must(os.ReadFile("/proc/"+pid+"/maps"))(t)), shim.PreloadName)
+	_, stderr := execute(t, exitFailed, "ps "+pid)
+	WantText(t, stderr, "has not loaded the CUDA driver")
 }
 
 func (s shell) testRefusals(t *testing.T) {

@@ -2,22 +2,28 @@ package live
 
 import (
 	"errors"
-	"slices"
-	"strings"
 
 	"github.com/cudactx/cudactx/internal/shim"
 	"github.com/cudactx/cudactx/internal/shim/counters"
 )
 
-// Why a process has no page to read. Each goes on from "It runs under the shim, but" or "It has no shim, and".
+// Why a process under the shim has no page to read. Each goes on from "It runs under the shim, but".
 var (
-	errClosed   = errors.New("it has closed the descriptor of its counters")
-	errUnshared = errors.New("it could not make its counters, as when ulimit -f is small or a sandbox forbids memfd_create; its mode works all the same")
-	errOldRun   = errors.New("it has no counters, as when an older cudactx started it; start it again with this one")
-	errSilent   = errors.New("it uses a GPU and has no counters; an older cudactx may have started it, or " + shim.DisableVariable + " turned that off")
-	errDisabled = errors.New(shim.DisableVariable + " turns cudactx off for it")
-	errWiped    = errors.New(`it has overwritten its environment, which would tell whether it bypassed one; if it was not started by "cudactx run", start it so`)
+	errClosed    = errors.New("it has closed the descriptor of its counters")
+	errUnshared  = errors.New("it could not make its counters, as when ulimit -f is small or a sandbox forbids memfd_create; its mode works all the same")
+	errNotJoined = errors.New("the shim has no part in its use of the GPU; the program may have set " + shim.DisableVariable +
+		`, loaded a second driver or come to the shim late, and "cudactx check" shows whether this driver can be joined`)
 )
+
+// Why a process has no shim. Each goes on from "It has no shim, and".
+var (
+	errNotLoaded = errors.New("the library that is preloaded did not load one; the program may be setuid, be built with -pg or use dlmopen, " +
+		`or the shim's file may be gone, and "cudactx check" shows whether this driver can be joined`)
+	errWiped = errors.New(`it has overwritten its environment, which would tell whether it bypassed one; if it was not started by "cudactx run", start it so`)
+)
+
+// errDisabled is a whole sentence, since it makes no difference whether a shim is loaded.
+var errDisabled = errors.New(shim.DisableVariable + " turns cudactx off for it")
 
 // job is a process that has loaded the driver. If it has no page, then either state and
 // cause say why, or it runs under the shim and has not used CUDA yet.
@@ -42,7 +48,8 @@ func openJob(pid PID, how access) (j *job, err error) {
 	if j.mapped, err = thread.mapped(); err != nil {
 		return nil, err
 	}
-	if !j.mapped.driver && !j.mapped.shim {
+	// A driver's file may have another name than its library, and then only the shim's page shows it.
+	if !j.mapped.driver && (!j.mapped.shim || !j.mapped.counters) {
 		return nil, errNoDriver
 	}
 	j.state, j.cause = j.findPage(thread, how)
@@ -77,27 +84,27 @@ func (j *job) findPage(thread PID, how access) (state counters.State, err error)
 // whyNoPage returns no state for a process under the shim that has not used CUDA yet.
 func (j *job) whyNoPage(thread PID) (counters.State, error) {
 	text, err := thread.read("environ", maxEnviron)
-	own := environment(text)
 	switch {
 	case err != nil:
 		return counters.Unknown, err
 	case shim.Disables(j.inheritedEnvironment().get(shim.DisableVariable)):
 		return counters.Unwrapped, errDisabled
-	case !j.mapped.shim && j.startedUnderRun():
-		return counters.Bypassed, nil
-	case !j.mapped.shim && own.overwritten():
-		return counters.Unknown, errWiped
-	case !j.mapped.shim:
-		return counters.Unwrapped, nil
-	case j.mapped.shimDir != "" && slices.Contains(strings.Split(own.get(shim.PathVariable), ":"), j.mapped.shimDir) && !j.startedUnderRun():
-		return counters.Unknown, errOldRun // a release without counters set the library path alone
-	case j.mapped.context:
-		return counters.Unknown, errSilent
-	default:
+	case j.mapped.shim && j.mapped.context:
+		return counters.Unwrapped, errNotJoined
+	case j.mapped.shim:
 		return "", nil
+	case j.mapped.firstStage:
+		return counters.Unwrapped, errNotLoaded
+	case j.startedUnderRun():
+		return counters.Bypassed, nil
+	case environment(text).overwritten():
+		return counters.Unknown, errWiped
+	default:
+		return counters.Unwrapped, nil
 	}
 }
 
+// startedUnderRun goes by the settings, which outlast a script that replaces LD_PRELOAD.
 func (j *job) startedUnderRun() bool {
 	for e := range j.pid.lineage {
 		if e.get(shim.SettingsVariable) != "" {

@@ -30,7 +30,7 @@ func (s *Snapshot) find(pid PID) Process {
 }
 
 func TestEveryKindOfProcessIsFoundAndNamed(t *testing.T) {
-	const underRun, libraryPath = shim.SettingsVariable + "=DIR/" + copyDir, "LD_LIBRARY_PATH=/x:DIR/" + copyDir
+	const underRun = shim.SettingsVariable + "=default"
 	cases := []struct {
 		steps     string
 		variables []string
@@ -39,12 +39,16 @@ func TestEveryKindOfProcessIsFoundAndNamed(t *testing.T) {
 	}{
 		{"page", nil, "", ""},
 		{"driver", nil, counters.Unwrapped, "cudactx run"},
-		{"driver", []string{underRun}, counters.Bypassed, "LD_LIBRARY_PATH"},
-		{"child driver", []string{underRun}, counters.Bypassed, "DT_RPATH"},
-		{"driver shim", []string{underRun, libraryPath}, counters.Idle, ""},
-		{"driver", []string{underRun, shim.DisableVariable + "=1"}, counters.Unwrapped, shim.DisableVariable},
-		{"driver shim", []string{underRun, libraryPath, shim.DisableVariable + "=0"}, counters.Idle, ""},
-		{"driver shim", []string{libraryPath}, counters.Unknown, "older cudactx"},
+		{"stage", []string{underRun}, "", ""},
+		{"stage shim", []string{underRun}, "", ""},
+		{"shim page sleep", nil, counters.Sleeping, ""},
+		{"driver", []string{underRun}, counters.Bypassed, "LD_PRELOAD"},
+		{"child driver", []string{underRun}, counters.Bypassed, "LD_PRELOAD"},
+		{"driver stage", []string{underRun}, counters.Unwrapped, "did not load one"},
+		{"driver stage shim", []string{underRun}, counters.Idle, ""},
+		{"driver stage shim", []string{underRun, shim.DisableVariable + "=1"}, counters.Unwrapped, shim.DisableVariable + " turns"},
+		{"driver stage shim", []string{underRun, shim.DisableVariable + "=0"}, counters.Idle, ""},
+		{"driver page newer", nil, counters.Unknown, "It runs under the shim, but its counters are another release's"},
 		{"driver shim page", nil, counters.Idle, ""},
 		{"driver shim page sleep", nil, counters.Sleeping, ""},
 		{"driver shim page sleep unredirected", nil, counters.FlagOnly, "could not redirect"},
@@ -76,6 +80,15 @@ func TestEveryKindOfProcessIsFoundAndNamed(t *testing.T) {
 		Equal(t, c.steps+" has advice", p.Advice != "", c.advice != "")
 		WantText(t, p.Advice, c.advice)
 	}
+}
+
+func TestAShimThatHasMissedAContextIsNoIdleOne(t *testing.T) {
+	pid, _ := startStandIn(t, "driver shim")
+	j := Must(openJob(pid, readOnly))(t)
+	j.mapped.context = true
+	state, cause := j.whyNoPage(pid)
+	Equal(t, "state", state, counters.Unwrapped)
+	WantError(t, cause, errNotJoined)
 }
 
 func TestFiguresAreEachProcesssOwn(t *testing.T) {

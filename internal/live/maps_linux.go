@@ -10,17 +10,18 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/cudactx/cudactx/internal/shim"
 	"github.com/cudactx/cudactx/internal/shim/counters"
 )
 
 // mapped is what a process has in its memory.
 type mapped struct {
-	driver   bool
-	context  bool // memory of a CUDA context
-	shim     bool
-	shimDir  string // of the shim's copy, if it was loaded from the disk
-	counters bool   // a page that it writes to, as opposed to one that it reads as we do
-	unshared bool   // the mark that the shim leaves when it cannot make a page
+	driver     bool
+	context    bool // memory of a CUDA context
+	firstStage bool // the library that is preloaded, which loads the shim when the driver starts
+	shim       bool
+	counters   bool // a page that it writes to, as opposed to one that it reads as we do
+	unshared   bool // the mark that the shim leaves when it cannot make a page
 	// These libraries have threads that spin.
 	openMP, onnxRuntime bool
 }
@@ -35,12 +36,8 @@ const (
 // forks. WSL and Jetson have no such file.
 const contextDevice = "/dev/nvidia-uvm"
 
-var (
-	// copyPath matches the shim's copies, each of which has a directory named by its hash.
-	copyPath = regexp.MustCompile(`/[0-9a-f]{24}/libcuda\.so\.1$`)
-	// openMPName matches the libraries of GCC, LLVM and Intel, also as wheels rename them.
-	openMPName = regexp.MustCompile(`^lib(gomp|omp|iomp5)[-.]`)
-)
+// openMPName matches the libraries of GCC, LLVM and Intel, also as wheels rename them.
+var openMPName = regexp.MustCompile(`^lib(gomp|omp|iomp5)[-.]`)
 
 // parseMaps reads line by line, since a large program has tens of thousands of mappings.
 func parseMaps(text io.Reader) (m mapped, err error) {
@@ -71,10 +68,10 @@ func (m *mapped) add(permissions, file string) {
 	case isDriver && permissions == "---s":
 		m.unshared = true
 	case !strings.HasSuffix(permissions, "xp"):
-	case file == memfdPrefix+"cudactx-shim":
+	case name == shim.ShimName || file == memfdPrefix+shim.ShimName:
 		m.shim = true
-	case isDriver && copyPath.MatchString(file):
-		m.shim, m.shimDir = true, path.Dir(file)
+	case name == shim.PreloadName:
+		m.firstStage = true
 	case isDriver:
 		m.driver = true
 	case openMPName.MatchString(name):

@@ -35,9 +35,9 @@ func TestMaps(t *testing.T) {
 		mapsLine("r-xp", "/usr/lib/libcuda.so.580.178.04"):           {driver: true},
 		mapsLine("r-xp", "/usr/lib/libcuda.so.580.178.04 (deleted)"): {driver: true},
 		mapsLine("r-xp", "/usr/lib/wsl/lib/libcuda.so.1"):            {driver: true},
-		mapsLine("r-xp", cache+"/libcuda.so.1"):                      {shim: true, shimDir: cache},
-		mapsLine("r-xp", cache+"/libcuda.so.1 (deleted)"):            {shim: true, shimDir: cache},
-		mapsLine("r-xp", "/memfd:cudactx-shim (deleted)"):            {shim: true},
+		mapsLine("r-xp", cache+"/for-x86_64/libcudactx-preload.so"):  {firstStage: true},
+		mapsLine("r-xp", cache+"/libcudactx-shim.so (deleted)"):      {shim: true},
+		mapsLine("r-xp", "/memfd:libcudactx-shim.so (deleted)"):      {shim: true},
 		mapsLine("rw-s", "/memfd:cudactx-counters (deleted)"):        {counters: true},
 		mapsLine("r--s", "/memfd:cudactx-counters (deleted)"):        {},
 		mapsLine("---s", "/usr/lib/libcuda.so.580.1"):                {unshared: true},
@@ -57,7 +57,7 @@ func TestMaps(t *testing.T) {
 }
 
 func FuzzMaps(f *testing.F) {
-	f.Add(mapsLine("r-xp", "/memfd:cudactx-shim (deleted)"))
+	f.Add(mapsLine("r-xp", "/memfd:libcudactx-shim.so (deleted)"))
 	f.Fuzz(func(t *testing.T, junk string) {
 		m, err := parseMaps(strings.NewReader(junk + "\n" + mapsLine("r-xp", "/lib/libcuda.so.1")))
 		Equal(t, "the driver is found after any lines", m.driver || err != nil, true)

@@ -4,6 +4,7 @@ package live
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"time"
 
@@ -98,8 +99,12 @@ func (j *job) causeSentence() string {
 	if isRefusal(j.cause) {
 		cause = "you may not look further into it; " + ownRights().cure()
 	}
-	if j.hasShim() {
+	switch {
+	case errors.Is(j.cause, errDisabled):
+		return cause + "."
+	case j.hasShim():
 		return "It runs under the shim, but " + cause + "."
+	default:
+		return "It has no shim, and " + cause + "."
 	}
-	return "It has no shim, and " + cause + "."
 }

@@ -21,24 +21,19 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/cudactx/cudactx/flags"
+	"github.com/cudactx/cudactx/internal/shim"
 	"github.com/cudactx/cudactx/internal/shim/counters"
 	. "github.com/cudactx/cudactx/internal/testbed"
 )
 
-const (
-	stepsVariable, dirVariable = "CUDACTX_TEST_STEPS", "CUDACTX_TEST_DIR"
-	copyDir                    = "0123456789abcdef01234567"
-)
+const stepsVariable, dirVariable = "CUDACTX_TEST_STEPS", "CUDACTX_TEST_DIR"
 
 // startStandIn returns once the stand-in has taken the steps, which TestAsAStandIn lists.
-// In the variables, DIR stands for the directory of its files.
 func startStandIn(t *testing.T, steps string, variables ...string) (PID, *standIn) {
 	dir := Must(filepath.EvalSymlinks(t.TempDir()))(t)
 	cmd := Rerun(t, "-test.run=^TestAsAStandIn$", "--", "two words")
 	cmd.Env = []string{stepsVariable + "=" + steps, dirVariable + "=" + dir, "GORACE=atexit_sleep_ms=0"}
-	for _, entry := range variables {
-		cmd.Env = append(cmd.Env, strings.ReplaceAll(entry, "DIR", dir))
-	}
+	cmd.Env = append(cmd.Env, variables...)
 	input, output := Must(cmd.StdinPipe())(t), Must(cmd.StdoutPipe())(t)
 	Check(t, cmd.Start())
 	t.Cleanup(func() { _, _ = input.Close(), cmd.Wait() })
@@ -75,7 +70,9 @@ func TestAsAStandIn(t *testing.T) {
 		case "driver":
 			loadLibrary(t, "libcuda.so.580.1")
 		case "shim":
-			loadLibrary(t, copyDir, "libcuda.so.1")
+			loadLibrary(t, shim.ShimName)
+		case "stage":
+			loadLibrary(t, shim.PreloadName)
 		case "openmp":
 			loadLibrary(t, "libgomp-a34b3233.so.1")
 		case "page", "unsealed":
@@ -139,8 +136,8 @@ func TestAsAStandIn(t *testing.T) {
 	Must(io.Copy(io.Discard, os.Stdin))(t)
 }
 
-func loadLibrary(t *testing.T, path ...string) {
-	file := Must(os.Open(Place(t, []byte("code"), append([]string{os.Getenv(dirVariable)}, path...)...)))(t)
+func loadLibrary(t *testing.T, name string) {
+	file := Must(os.Open(Place(t, []byte("code"), os.Getenv(dirVariable), name)))(t)
 	Must(unix.Mmap(int(file.Fd()), 0, 1, unix.PROT_READ|unix.PROT_EXEC, unix.MAP_PRIVATE))(t)
 }
 

@@ -6,6 +6,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/cudactx/cudactx/internal/shim/counters"
 	. "github.com/cudactx/cudactx/internal/testbed"
 )
 
@@ -16,6 +17,6 @@ func TestATrialSaysWhyAJobHasNothingToMeasure(t *testing.T) {
 	j := &job{pid: self, stat: Must(self.stat())(t), page: &page{Page: p}}
 	Check(t, j.whyNoTrial())
 
-	p.Devices[0].Mode, p.Details[0].ProgramChose = 0, 1
+	p.Devices[0].Mode, p.Details[0].Traits = 0, counters.ProgramChose
 	WantText(t, j.whyNoTrial().Error(), "the program chose")
 }

@@ -14,7 +14,7 @@ type Device struct {
 	Ordinal int
 	// Own is the mode that the process gave it, and Mode the one in force after "cudactx set".
 	Own, Mode flags.Mode
-	// UUID is as nvidia-smi prints it, but begins with GPU- for a MIG instance too.
+	// UUID is as nvidia-smi prints it: GPU-…, or MIG-… for a MIG instance.
 	UUID string
 	// ProgramChose says that the program asked for the driver's blocking wait, and that the default
 	// has left it so. The mode is keep then.
@@ -41,9 +41,12 @@ func (p *Page) UsedDevices() (devices []Device) {
 		if d.Switchable() && Requestable(requested) && p.Redirected != 0 {
 			d.Mode = requested
 		}
-		id := p.Details[ordinal].UUID
-		d.UUID = fmt.Sprintf("GPU-%x-%x-%x-%x-%x", id[:4], id[4:6], id[6:8], id[8:10], id[10:])
-		d.ProgramChose = p.Details[ordinal].ProgramChose == 1
+		id, traits, kind := p.Details[ordinal].UUID, p.Details[ordinal].Traits, "GPU"
+		if traits&MIGInstance != 0 {
+			kind = "MIG"
+		}
+		d.UUID = fmt.Sprintf("%s-%x-%x-%x-%x-%x", kind, id[:4], id[4:6], id[6:8], id[8:10], id[10:])
+		d.ProgramChose = traits&ProgramChose != 0
 		devices = append(devices, d)
 	}
 	return devices

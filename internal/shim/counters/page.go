@@ -55,9 +55,18 @@ type Page struct {
 
 // Details has the layout of struct device_details.
 type Details struct {
-	UUID         [16]byte
-	ProgramChose uint8
+	UUID   [16]byte
+	Traits Traits
 }
+
+// Traits has the bits of enum device_trait.
+type Traits uint8
+
+// The traits of a device.
+const (
+	ProgramChose Traits = 1 << iota
+	MIGInstance
+)
 
 const maxDevices = 256
 

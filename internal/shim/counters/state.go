@@ -29,8 +29,8 @@ var sentences = map[State]string{
 	Idle: "It is doing little.",
 	FlagOnly: "The shim could not redirect this driver, so it cannot make the waits sleep; at most it sets the blocking flag, if a policy asks for that. " +
 		`"cudactx check" shows whether another driver does better.`,
-	Bypassed: `It was started under "cudactx run" but found the driver another way; ` +
-		`put "cudactx run" after whatever sets LD_LIBRARY_PATH, or take the driver's directory out of the binary's DT_RPATH.`,
+	Bypassed: `It was started under "cudactx run" or "cudactx env", but LD_PRELOAD lost the shim on the way; ` +
+		`have the script add to that variable, or put "cudactx run" after whatever replaces it.`,
 	Unwrapped: `It was not started under the shim; start it with "cudactx run -- PROGRAM".`,
 	Unknown:   "It runs under the shim, but its counters cannot be read.",
 }

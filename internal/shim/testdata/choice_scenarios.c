@@ -17,13 +17,13 @@ SCENARIO(own_block) {
 	OK(cu.cuDevicePrimaryCtxSetFlags_v2(0, CU_CTX_SCHED_BLOCKING_SYNC | SYNC_MEMOPS));
 	CUcontext primary = start(0), own;
 	struct page *page = map_page();
-	WANT(has_own_block() && seen->flag_writes == 1 && page->details[0].program_chose && page->devices[0].mode == KEEP);
+	WANT(has_own_block() && seen->flag_writes == 1 && page->details[0].traits && page->devices[0].mode == KEEP);
 	seen->queue_depth = 4;
 	for (int i = 0; i < 10; i++) launch(NULL, 5 * MS, PLAIN);
 	WANT(clock_state.sleeps == 0 && real_yields > 0);
 
 	OK(cu.cuCtxCreate_v2(&own, 0, 0));
-	WANT(shim_sleeps() && !page->details[0].program_chose && page->devices[0].mode == ADAPTIVE);
+	WANT(shim_sleeps() && !page->details[0].traits && page->devices[0].mode == ADAPTIVE);
 	OK(cu.cuCtxSetFlags(CU_CTX_SCHED_BLOCKING_SYNC));
 	WANT(has_own_block());
 	OK(cu.cuCtxCreate_v2(&own, CU_CTX_SCHED_BLOCKING_SYNC, 0));
@@ -76,7 +76,7 @@ SCENARIO(block_after_a_reading) {
 	OK(cu.cuCtxSetFlags(CU_CTX_SCHED_BLOCKING_SYNC));
 	OK(cu.cuCtxSetFlags(CU_CTX_SCHED_BLOCKING_SYNC | SYNC_MEMOPS));
 	start(0);
-	WANT(has_own_block() && (true_flags() & SYNC_MEMOPS) && primary_flags() == 4 && map_page()->details[0].program_chose);
+	WANT(has_own_block() && (true_flags() & SYNC_MEMOPS) && primary_flags() == 4 && map_page()->details[0].traits);
 }
 
 // A pause that does not sleep really yields if the program chose that, and only then.

@@ -24,7 +24,7 @@ SCENARIO(counters) {
 	page = map_page();
 	slot = &page->slots[1];
 	WANT(strcmp(page->magic, PAGE_MAGIC) == 0 && page->version == PAGE_VERSION && page->redirected);
-	WANT(page->details[0].uuid[15] == (char)0xa0 && !page->details[0].program_chose && !page->forwards);
+	WANT(page->details[0].uuid[15] == (char)0xa0 && !page->details[0].traits && !page->forwards);
 	WANT(page->devices[0].used && page->devices[0].mode == ADAPTIVE && !page->devices[1].used);
 	WANT(ftruncate(page_descriptor(), 0) != 0 && fcntl(page_descriptor(), F_GETFD) == FD_CLOEXEC);
 

@@ -165,7 +165,7 @@ CUresult cuInit(unsigned zero) {
 CUresult cuDriverGetVersion(int *version) { return *version = 13000, 0; }
 CUresult cuDeviceGetCount(int *count) { READ; return *count = visible, 0; }
 CUresult cuDeviceGet(CUdevice *device, int ordinal) { return *device = ordinal, 0; }
-CUresult cuDeviceGetName(char *name, int size, CUdevice device) { return snprintf(name, size, "Mock GPU"), 0; }
+CUresult cuDeviceGetName(char *name, int size, CUdevice device) { return snprintf(name, size, mock.has_mig_name ? "Mock GPU MIG 1g.10gb" : "Mock GPU"), 0; }
 CUresult cuDeviceGetPCIBusId(char *id, int size, CUdevice device) { return snprintf(id, size, "0000:3%d:00.0", device), 0; }
 CUresult cuDeviceGetAttribute(int *value, int attribute, CUdevice device) { return *value = 0, 0; }
 CUresult cuDeviceTotalMem_v2(size_t *bytes, CUdevice device) { return *bytes = 1 << 30, 0; }
@@ -173,7 +173,7 @@ CUresult cuDeviceTotalMem_v2(size_t *bytes, CUdevice device) { return *bytes = 1
 CUresult cuDeviceGetUuid(CUuuid *uuid, CUdevice device) {
 	READ;
 	NEED_DEVICE;
-	memset(uuid, 0xa0 + first_visible + device, sizeof *uuid);
+	memset(uuid, mock.card_has_other_uuid ? 0xcc : 0xa0 + first_visible + device, sizeof *uuid);
 	return 0;
 }
 

@@ -66,6 +66,7 @@ struct mock {
 	CUdeviceptr copied_to, copied_from; // by the latest copy
 	size_t copied_bytes;
 
+	bool card_has_other_uuid, has_mig_name; // the two signs of a MIG instance
 	int queue_depth;
 	int64_t recovery_time; // that a wait takes longer if its thread has slept in it
 	const char *failing; // the name of a call that fails

@@ -92,3 +92,11 @@ SCENARIO(chooses) {
 
 // "unstarted": it has loaded the driver, as "import torch" does, and has not used it.
 SCENARIO(unstarted) { announce_and_stay(); }
+
+// "instance uuid|name": its device is a MIG instance, which shows by the given sign.
+SCENARIO(instance) {
+	use_real_time();
+	*(strcmp(arguments[0], "uuid") == 0 ? &seen->card_has_other_uuid : &seen->has_mig_name) = true;
+	start(0);
+	announce_and_stay();
+}

@@ -1,8 +1,7 @@
 // The page of counters that a process shares with "cudactx ps", "set", "export" and "bench". It is
 // a sealed memfd named PAGE_NAME, which they find in /proc/PID/fd. Go's package
-// internal/shim/counters mirrors this layout. Jobs and commands of different releases meet, so a
-// new field goes into padding or at the end, where older ones have zeros or nothing. To move
-// a field needs a new PAGE_VERSION.
+// internal/shim/counters mirrors this layout. The command reads only pages of its own size and
+// PAGE_VERSION, so a change that moves a field or gives it another meaning needs a new version.
 //
 // Whoever can open the page can write anything into it. So the process reads only the two requests
 // and the trial from it, apart from the figures that its own report prints.
@@ -62,10 +61,16 @@ struct page_device {
 	_Atomic uint8_t mode; // an enum mode: the policy's, or a manager's later choice
 };
 
-// struct device_details is what the first release did not tell of a device.
+// enum device_trait has the bits of a device's traits.
+enum device_trait {
+	PROGRAM_CHOSE = 1, // the default has left it to the driver's block, which the program asked for
+	MIG_INSTANCE = 2,
+};
+
+// struct device_details says which device an ordinal stands for.
 struct device_details {
 	_Atomic char uuid[16];
-	_Atomic uint8_t program_chose; // 1 if the default has left it to the driver's block, which the program asked for
+	_Atomic uint8_t traits;
 };
 
 struct page {

@@ -44,6 +44,14 @@ void devices_forget_driver(void) {
 	driver_checked = false;
 }
 
+// is_mig_instance goes by the same signs as Go's package cuda. For an instance, the older call gives the whole card's UUID.
+static bool is_mig_instance(CUdevice ordinal, const CUuuid *uuid) {
+	CUuuid card;
+	char name[256] = "";
+	if (real.cuDeviceGetUuid(&card, ordinal) == CUDA_SUCCESS && memcmp(&card, uuid, sizeof card) != 0) return true;
+	return real.cuDeviceGetName(name, (int)sizeof name - 1, ordinal) == CUDA_SUCCESS && strstr(name, " MIG ");
+}
+
 struct device *device_of(CUdevice ordinal) {
 	if (ordinal < 0 || ordinal >= MAX_DEVICES) return NULL;
 	if (by_ordinal[ordinal]) return by_ordinal[ordinal];
@@ -54,7 +62,10 @@ struct device *device_of(CUdevice ordinal) {
 	CUresult result = real.cuDeviceGetUuid_v2(&uuid, ordinal); // which tells MIG instances apart
 	if (result == CUDA_ERROR_NOT_SUPPORTED) result = real.cuDeviceGetUuid(&uuid, ordinal);
 	struct device *device = result == CUDA_SUCCESS ? device_with(&uuid, cudactx_given_mode(&uuid, ordinal)) : NULL;
-	if (device) device->ordinal = ordinal;
+	if (device) {
+		device->is_mig = is_mig_instance(ordinal, &uuid);
+		device->ordinal = ordinal;
+	}
 	by_ordinal[ordinal] = device;
 	return device;
 }
@@ -125,7 +136,7 @@ static void publish_mode(const struct device *device) {
 	if (device->has_other_choice) chosen = CU_CTX_SCHED_AUTO;
 	enum mode mode = mode_in_force(device);
 	counters_page()->devices[device->ordinal].mode = (uint8_t)named_mode(mode, chosen);
-	counters_page()->details[device->ordinal].program_chose = keeps_own_block(mode, chosen);
+	counters_page()->details[device->ordinal].traits = (keeps_own_block(mode, chosen) ? PROGRAM_CHOSE : 0) | (device->is_mig ? MIG_INSTANCE : 0);
 }
 
 void device_used(struct device *device, const struct choice *choice) {

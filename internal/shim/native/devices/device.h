@@ -8,6 +8,7 @@
 
 struct device {
 	CUuuid uuid;
+	_Atomic bool is_mig;          // known once the ordinal is
 	_Atomic CUdevice ordinal;     // -1 until the program has named it
 	_Atomic(enum mode) mode;      // the policy's, or what a Go manager in this process has set since
 	_Atomic(enum mode) last_mode; // that was written into flags; under keep it stays in force

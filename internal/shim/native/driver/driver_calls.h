@@ -7,6 +7,7 @@
 	X(cuCtxGetCurrent, (CUcontext *)) \
 	X(cuCtxGetDevice, (CUdevice *)) \
 	X(cuDeviceGetCount, (int *)) \
+	X(cuDeviceGetName, (char *, int, CUdevice)) \
 	X(cuDeviceGetUuid, (CUuuid *, CUdevice)) \
 	X(cuDeviceGetUuid_v2, (CUuuid *, CUdevice))
 

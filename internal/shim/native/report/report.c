@@ -90,7 +90,7 @@ static struct used_modes find_modes(const struct page *page) {
 		if (page->devices[ordinal].used != 1 || mode >= NAMED_MODES) continue;
 		used.any_sleeps |= mode_sleeps(mode);
 		if (mode_sleeps(mode) && real.redirected) mode = requested_mode(mode);
-		used.program_chose |= page->details[ordinal].program_chose;
+		used.program_chose |= (page->details[ordinal].traits & PROGRAM_CHOSE) != 0;
 		used.devices[used.count].ordinal = ordinal;
 		used.devices[used.count++].mode = mode;
 		used.agree &= mode == used.devices[0].mode;
