@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log"
+	"os/exec"
 
 	cudactx "github.com/cudactx/cudactx/ctx"
 	"github.com/cudactx/cudactx/ctx/intercept"
@@ -34,4 +35,19 @@ func ExampleInstall() {
 	// Output:
 	// mode: block
 	// shim: not active: the driver is simulated
+}
+
+// A service starts a worker that knows nothing of cudactx, and whose waits then sleep.
+func ExampleEnviron() {
+	policy, err := flags.Parse("adaptive")
+	if err != nil {
+		log.Panic(err)
+	}
+	worker := exec.CommandContext(context.Background(), "python3", "train.py")
+	if worker.Env, err = intercept.Environ(policy); err != nil {
+		log.Println("the worker will run without the shim:", err)
+	}
+	if err := worker.Run(); err != nil {
+		log.Panic(err)
+	}
 }
