@@ -5,6 +5,9 @@ package shim_test
 // These tests are of how the shim comes by each device's mode. TestNative runs those that need its program.
 
 import (
+	"fmt"
+	"os"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"testing"
@@ -89,4 +92,23 @@ func testDisabled(t *testing.T, r run) {
 	r.each(t, "resolver", "disabled")
 	r.settings.Report, r.environ = false, []string{shim.DisableVariable + "=0"}
 	r.each(t, "resolver", "waits")
+}
+
+// testSettings is of their text, and of where that comes from.
+func testSettings(t *testing.T, r run) {
+	const sleeps, spins, yields = "4 shim\n", "1 driver\n", "2 driver\n"
+	r.dir = testDir(t)
+	for _, c := range []struct{ file, variable, want string }{
+		{"", "", sleeps + sleeps},
+		{"spin\r\n", "", spins + spins},
+		{"spin", "default", spins + spins},
+		{"block,1=spin", "yield", yields + yields},
+		{"", "block,1=spin,a1a1a1a1a1a1a1a1a1a1a1a1a1a1a1a1=yield", sleeps + yields},
+		{"", "block,a1a1a1a1a1a1a1a1a1a1a1a1a1a1a1a1=yield,1=spin", sleeps + spins},
+		{"", "later,0=nap,=,spin," + strings.Repeat("x", 999) + "=block," + strings.Repeat("0", 40) + "=block", spins + spins},
+		{"block" + strings.Repeat(",a0a0a0a0a0a0a0a0a0a0a0a0a0a0a0a0=adaptive", shim.MaxRules-1) + ",0=spin,1=spin", "", spins + sleeps},
+	} {
+		Check(t, os.WriteFile(filepath.Join(string(r.dir), shim.SettingsName), []byte(c.file), 0o644))
+		Equal(t, fmt.Sprintf("%.40q under %.40q", c.file, c.variable), r.withVariables(shim.SettingsVariable+"="+c.variable).output(t, "resolver modes"), c.want)
+	}
 }

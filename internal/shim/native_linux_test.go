@@ -113,6 +113,7 @@ func TestNative(t *testing.T) {
 	t.Run("traces", func(t *testing.T) { testTraces(t, adaptive) })
 	t.Run("modes", func(t *testing.T) { testModes(t, adaptive) })
 	t.Run("default", func(t *testing.T) { testDefault(t, adaptive) })
+	t.Run("settings", func(t *testing.T) { testSettings(t, adaptive) })
 	t.Run("disabled", func(t *testing.T) { testDisabled(t, adaptive) })
 	t.Run("queries", func(t *testing.T) {
 		r := adaptive
