@@ -44,7 +44,7 @@ func (r run) withSecond(mode flags.Mode) run {
 func (r run) command(t testing.TB, words string) *exec.Cmd {
 	cmd := shimtest.Command(t, append([]string{r.program}, strings.Fields(words)...)...)
 	cmd.Env = append(os.Environ(), "LD_PRELOAD="+r.dir.Preload(), shim.SettingsVariable+"="+r.settings.String(), "LD_LIBRARY_PATH="+filepath.Dir(r.driver))
-	cmd.Env = append(cmd.Env, r.environ...)
+	cmd.Env = shimtest.ForProgram(append(cmd.Env, r.environ...))
 	cmd.Stdin = strings.NewReader(r.input)
 	return cmd
 }

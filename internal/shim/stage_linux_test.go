@@ -19,7 +19,7 @@ import (
 // outcome returns all that a program prints, and its exit code.
 func outcome(t testing.TB, preload string, words ...string) string {
 	cmd := shimtest.Command(t, words...)
-	cmd.Env = append(os.Environ(), "BYSTANDER=kept", "LD_PRELOAD="+preload)
+	cmd.Env = shimtest.ForProgram(append(os.Environ(), "BYSTANDER=kept", "LD_PRELOAD="+preload))
 	output, _ := cmd.CombinedOutput()
 	return fmt.Sprintf("%sexit %d", output, cmd.ProcessState.ExitCode())
 }

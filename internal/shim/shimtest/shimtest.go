@@ -89,6 +89,21 @@ func Variables(t testing.TB, settings shim.Settings) []string {
 	return []string{"LD_PRELOAD=" + WriteFiles(t, shim.Files()).Preload(), shim.SettingsVariable + "=" + settings.String()}
 }
 
+// ForProgram returns an environment for a [Command]. Under qemu-user, it moves LD_PRELOAD to where only
+// the emulated program sees it.
+func ForProgram(environ []string) []string {
+	if !strings.HasPrefix(os.Getenv("CUDACTX_TEST_SHIM_EXEC"), "qemu-") {
+		return environ
+	}
+	environ = slices.Clone(environ)
+	for i, variable := range environ {
+		if strings.HasPrefix(variable, "LD_PRELOAD=") {
+			environ[i] = "QEMU_SET_ENV=" + variable
+		}
+	}
+	return environ
+}
+
 // Command returns one that runs what Build has built.
 func Command(t testing.TB, words ...string) *exec.Cmd {
 	words = append(strings.Fields(os.Getenv("CUDACTX_TEST_SHIM_EXEC")), words...)

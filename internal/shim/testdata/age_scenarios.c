@@ -165,6 +165,9 @@ static void *wait_in_a_fiber(void *unused) {
 
 // A fiber leaves a wait that the driver does, and its stack is gone by the time that its thread exits.
 SCENARIO(fiber_leaves_a_wait) {
+#ifdef __SANITIZE_ADDRESS__
+	return; // which does not follow fibers
+#endif
 	pthread_t thread;
 	leave = leave_fiber;
 	seen->pass_time = leave_midway;

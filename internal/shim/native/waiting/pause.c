@@ -37,7 +37,7 @@ static struct call paused_launch(const struct thread *t) {
 }
 
 static void begin_wait(struct thread *t, nanoseconds now) {
-	if (t->call.type == UNKNOWN_CALL) t->call = unknown_call(UNKNOWN_CALL, t->context ? t->context : context_for_unseen_waits());
+	if (t->call.type == UNKNOWN_CALL) t->call = unknown_call(UNKNOWN_CALL, t->context);
 	if (t->call.type == LAUNCH_CALL) t->call = paused_launch(t);
 	if (t->call.kind != WAIT_FULL_QUEUE) t->queue.waited = 0;
 	thread_begin_wait(t, full_queue_waited(&t->queue), now);
@@ -97,6 +97,7 @@ int pause_between_looks(void) {
 	if (!t && context_for_unseen_waits()) t = this_thread();
 	if (!t || t->state == IN_DRIVER) return sched_yield();
 	find_wait(t, now);
+	if (t->call.type == UNKNOWN_CALL && !t->context) t->call.source.context = context_for_unseen_waits();
 	enum mode mode = context_pause_mode(t->call.source.context);
 	if (!pause_once(t, mode, now) && would_yield(&t->call, mode)) sched_yield();
 	if (t->call.in_parts) t->wait.looked_at = clock_now();
