@@ -59,7 +59,8 @@ func (c *Context) Mode() flags.Mode { return c.device.Wanted().Mode }
 // Do calls fn on the caller's goroutine, locked to its thread, with the context
 // current. It then puts back whatever was current, also on a panic or
 // [runtime.Goexit]. Calls may nest, and do not allocate. Goroutines that fn starts
-// do not inherit the context, and fn must pop the contexts that it pushes.
+// do not inherit the context. fn must pop the contexts that it pushes. If it pops one
+// too many, as a library's cuCtxSetCurrent(NULL) does, Do still puts back the outer one.
 //
 // Do returns fn's error as it is, unless the context has been reset: then the
 // error is [ErrReset] as well, and later calls fail without running fn. If the
@@ -74,11 +75,12 @@ func (c *Context) Do(fn func() error) (err error) {
 	if c.activation.Stale() {
 		return c.device.wrap(errors.Join(ErrReset, c.dropUser()))
 	}
-	if err := c.activation.Binding.Enter(); err != nil {
+	outer, err := c.activation.Binding.Enter()
+	if err != nil {
 		return c.device.wrap(errors.Join(err, c.dropUser()))
 	}
 	defer func() {
-		leaveErr := c.activation.Binding.Leave()
+		leaveErr := c.activation.Binding.Leave(outer)
 		if err != nil {
 			err = c.blameReset(err)
 		}

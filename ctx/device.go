@@ -1,7 +1,12 @@
 package cudactx
 
 import (
+	"context"
+	"sync/atomic"
+	"time"
+
 	"github.com/cudactx/cudactx/cuda"
+	"github.com/cudactx/cudactx/internal/deadline"
 	"github.com/cudactx/cudactx/internal/primary"
 	"github.com/cudactx/cudactx/internal/timer"
 	"github.com/cudactx/cudactx/internal/wait"
@@ -13,10 +18,13 @@ type device struct {
 	driver   *cuda.Driver
 	counters wait.Counters
 	observe  func(wait.Report) // or nil
+
+	engine     atomic.Pointer[wait.Engine] // of the latest activation, or nil
+	oldestLock *deadline.Mutex             // lets one goroutine at a time ask the driver for oldestWork
 }
 
 func newDevice(config primary.Config, ordinal int, observe func(WaitReport)) *device {
-	d := &device{driver: config.Driver}
+	d := &device{driver: config.Driver, oldestLock: deadline.NewMutex()}
 	d.Device, d.observe = primary.New(config, ordinal, d.newEngine), d.reportTo(observe)
 	return d
 }
@@ -32,8 +40,27 @@ func (d *device) newEngine(a *primary.Activation) primary.Attachment {
 	}
 	engine := wait.New(config)
 	engine.Prepare()
+	d.engine.Store(engine)
 	return engine
 }
 
 // engineOf returns what newEngine made for the activation.
 func engineOf(a *primary.Activation) *wait.Engine { return a.Attachment.(*wait.Engine) }
+
+// oldestWorkTimeout is how long Status gives the driver to say which work has finished.
+const oldestWorkTimeout = 250 * time.Millisecond
+
+// oldestWork is Status.OldestWork. If the driver does not answer, all work counts as unfinished.
+func (d *device) oldestWork() time.Duration {
+	engine := d.engine.Load()
+	if engine == nil || engine.OldestUnended() == 0 {
+		return 0
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), oldestWorkTimeout)
+	defer cancel()
+	_, _ = deadline.Alone(ctx, d.oldestLock, func() (none struct{}, _ error) {
+		engine.QueryOldest()
+		return none, nil
+	})
+	return engine.OldestUnended()
+}

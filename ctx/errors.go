@@ -6,6 +6,7 @@ import (
 
 	"github.com/cudactx/cudactx/flags"
 	"github.com/cudactx/cudactx/internal/primary"
+	"github.com/cudactx/cudactx/internal/thread"
 	"github.com/cudactx/cudactx/internal/wait"
 )
 
@@ -23,6 +24,10 @@ var (
 	// ErrCapturing is a wait refusing a stream that is capturing a graph, or an event
 	// recorded in a capture. The capture is unharmed.
 	ErrCapturing = wait.ErrCapturing
+	// ErrForeignContext is a wait for the null stream or the whole context refusing to run while
+	// another context of the same device is current: one from cuCtxCreate, or a green one. The
+	// caller's work is then likely to be in that context, which the wait would not cover.
+	ErrForeignContext = thread.ErrForeign
 	// ErrPerThreadStream is a wait or a mark refusing [cuda.StreamPerThread], which is
 	// a different stream on each of the threads that a goroutine may run on.
 	ErrPerThreadStream = wait.ErrPerThread

@@ -1,6 +1,8 @@
 package cudactx
 
 import (
+	"time"
+
 	"github.com/cudactx/cudactx/cuda"
 	"github.com/cudactx/cudactx/flags"
 )
@@ -34,6 +36,11 @@ type Status struct {
 	// WasReset is true if other code has reset it since this manager last retained it.
 	WasReset bool
 
+	// OldestWork is the age of the oldest work that has not finished, of all that this manager has
+	// marked or waited for, or 0. It goes on growing after every wait has timed out, so a health
+	// check can see a hung kernel.
+	OldestWork time.Duration
+
 	// Err is a [*DeviceError] if the device cannot be read, has faulted, or failed
 	// in the manager's latest operation on it. A caller's deadline is no failure of
 	// the device, unless [WithHealthyDevices] left the device out for missing it. A
@@ -60,6 +67,7 @@ func (m *Manager) Status() ([]Status, error) {
 			Wanted: s.Wanted.Mode, Rule: s.Wanted.Rule, FromEnvironment: s.Wanted.FromEnvironment,
 			Actual: s.Actual, Drifted: s.Drifted, Shim: shim,
 			Active: s.Active, Held: s.Held, WasReset: s.WasReset, Err: d.wrap(s.Err),
+			OldestWork: d.oldestWork(),
 		}
 		return nil
 	})

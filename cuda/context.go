@@ -75,6 +75,9 @@ func (d *Driver) CtxPush(context Context) error {
 // CtxPop undoes [Driver.CtxPush] and returns the context that was current.
 func (d *Driver) CtxPop() (Context, error) { return get[Context](d, abi.CtxPopCurrent, noDevice) }
 
+// CtxDevice returns the device of the thread's current context.
+func (d *Driver) CtxDevice() (Device, error) { return get[Device](d, abi.CtxGetDevice, noDevice) }
+
 // CtxFlags returns the flags in force on the current context. The driver adds
 // 0x08, and leaves out 0x20 and 0x40.
 func (d *Driver) CtxFlags() (ContextFlags, error) {

@@ -53,6 +53,14 @@ func (d *Driver) StreamDestroy(stream Stream) error {
 	return d.call(abi.StreamDestroy, noDevice, uintptr(stream))
 }
 
+// StreamFlags returns those that the stream was created with. It harms no capture.
+func (d *Driver) StreamFlags(stream Stream) (StreamFlags, error) {
+	frame := abi.GetFrame()
+	defer frame.Free()
+	err := d.callIn(frame, abi.StreamGetFlags, noDevice, uintptr(stream), frame.Slot(0))
+	return *abi.At[StreamFlags](frame.Slot(0)), err
+}
+
 // StreamQuery reports whether the stream's work has finished. It ruins a capture
 // on that stream.
 func (d *Driver) StreamQuery(stream Stream) (done bool, err error) {

@@ -118,8 +118,10 @@ func (c call) destroyContext() {
 		delete(c.capturing, o)
 	}
 	maps.DeleteFunc(c.allocations, func(_ uintptr, a allocation) bool { return a.device == d })
-	for peer := range c.devices {
-		delete(c.devices[peer].peers, d.ordinal)
+	if d == c.devices[d.ordinal] {
+		for _, peer := range c.devices {
+			delete(peer.peers, d.ordinal)
+		}
 	}
 	d.clear()
 }

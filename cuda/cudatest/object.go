@@ -71,6 +71,13 @@ func (c call) streamCreate() cuda.Result {
 	return c.create(&object{kind: streamObject, blocking: cuda.StreamFlags(c.args[1])&cuda.StreamNonBlocking == 0})
 }
 
+func (c call) streamFlags(stream *object) cuda.Result {
+	if stream.blocking {
+		return put(c.args[1], cuda.StreamFlags(0))
+	}
+	return put(c.args[1], cuda.StreamNonBlocking)
+}
+
 func (c call) eventCreate() cuda.Result {
 	flags := cuda.EventFlags(c.args[1])
 	event := &object{kind: eventObject, policy: cuda.SyncSpin, timed: flags&cuda.EventDisableTiming == 0}

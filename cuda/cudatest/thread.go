@@ -53,6 +53,18 @@ func (c call) push() cuda.Result {
 	return ok
 }
 
+// setCurrent replaces the top of the thread's stack, and with no context it pops that.
+func (c call) setCurrent() cuda.Result {
+	if c.args[0] != 0 && (c.device == nil || c.args[0] != c.device.handle) {
+		return cuda.ErrorInvalidContext
+	}
+	c.editThread(func(t *thread) { t.stack = t.stack[:max(len(t.stack)-1, 0)] })
+	if c.args[0] == 0 {
+		return ok
+	}
+	return c.push()
+}
+
 func (c call) pop() cuda.Result {
 	if c.device == nil {
 		return cuda.ErrorInvalidContext

@@ -73,7 +73,8 @@ func (t *tag) contextID() cuda.ContextID { return cuda.ContextID(t.bufferID + 1)
 
 // exists reports whether the tag's life of the context is the present one.
 func (c tagCalls) exists(t *tag, binding *thread.Binding) (bool, error) {
-	if err := binding.Enter(); err != nil {
+	outer, err := binding.Enter()
+	if err != nil {
 		return false, err
 	}
 	bufferID, err := c.bufferID(t.address)
@@ -81,7 +82,7 @@ func (c tagCalls) exists(t *tag, binding *thread.Binding) (bool, error) {
 	if err != nil && errors.Is(err, cuda.ErrorInvalidValue) { // nothing is at its address
 		err = nil
 	}
-	return exists, errors.Join(err, binding.Leave())
+	return exists, errors.Join(err, binding.Leave(outer))
 }
 
 // contextID returns the ID of the context's present life, and the tag if that is

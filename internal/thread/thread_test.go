@@ -25,8 +25,8 @@ func TestFailedPopLeavesTheCallersContextCurrent(t *testing.T) {
 		sim, callers, ours := twoContexts(t)
 		driver := sim.Driver()
 		outer, inner := thread.Bind(driver, callers), thread.Bind(driver, ours)
-		Check(t, outer.Enter())
-		Check(t, inner.Enter())
+		Must(outer.Enter())(t)
+		Must(inner.Enter())(t)
 		var remove func()
 		remove = sim.Intercept(func(cudatest.Call) cuda.Result {
 			if remove(); popsAnyway {
@@ -34,9 +34,9 @@ func TestFailedPopLeavesTheCallersContextCurrent(t *testing.T) {
 			}
 			return cuda.ErrorUnknown
 		})
-		Equal(t, "an error is left to report", inner.Leave() != nil, popsAnyway)
+		Equal(t, "an error is left to report", inner.Leave(callers) != nil, popsAnyway)
 		Equal(t, "current", Must(driver.CtxCurrent())(t), callers)
-		Check(t, outer.Leave())
+		Check(t, outer.Leave(0))
 		Equal(t, "bound threads", sim.BoundThreads(), 0)
 	}
 }

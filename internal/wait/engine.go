@@ -20,7 +20,7 @@ var (
 )
 
 // maxFree bounds the markers, lines and Work values that are kept for reuse after a rush of waiters.
-const maxFree = 1024
+const maxFree = 1000
 
 // Config is what an engine needs. The context must stay retained until Close
 // has returned.
@@ -58,6 +58,7 @@ type Engine struct {
 
 	mu           sync.Mutex   // guards the following, and is never held across a driver call
 	unended      stack[*Work] // in no order
+	abandoned    map[Target]abandoned
 	queues       [queueCount]queue
 	poller       poller
 	syncing      bool          // runContextSyncs is running
@@ -75,6 +76,7 @@ func New(config Config) *Engine {
 		Config:      config,
 		helpers:     helperStreams{driver: config.Driver, lock: make(chan struct{}, 1)},
 		markPermits: markPermits{taken: make(chan struct{}, maxMarking), lines: map[Target]*line{}},
+		abandoned:   map[Target]abandoned{},
 		toMark:      make(chan *Work, maxMarking),
 	}
 	g := &e.goroutines
@@ -135,6 +137,7 @@ func (e *Engine) Stop(owner <-chan struct{}) {
 
 // Close frees the engine's events, streams and timers. Every owner must have stopped.
 func (e *Engine) Close() {
+	e.Stop(nil) // the abandoned work
 	e.driverUsers.Wait()
 	if e.poller.timer != nil {
 		e.poller.timer.Close()

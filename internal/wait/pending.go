@@ -46,7 +46,8 @@ func (e *Engine) Mark(r Request) (Pending, error) {
 
 // queryForgotten queries the work that has lain longest without a waiter, if there is much of it.
 func (e *Engine) queryForgotten() {
-	batch := make([]*Work, 0, queriesPerMark)
+	var memory [queriesPerMark]*Work
+	batch := memory[:0]
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	q := &e.queues[unqueried]
@@ -78,14 +79,17 @@ func (p Pending) Err() error {
 }
 
 // Query asks the driver about the work, unless it has ended, and ends it if the answer says so.
-// It takes no claim, since a waiter keeps that while it sleeps.
 func (p Pending) Query() {
-	e, w := p.engine, p.work
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	if w.ended.Load() {
-		return
+	p.engine.mu.Lock()
+	defer p.engine.mu.Unlock()
+	if !p.Ended() {
+		p.engine.queryAsideLocked(p.work)
 	}
+}
+
+// queryAsideLocked queries work that has a marker and has not ended, and reports whether it has
+// ended now. It lets go of the lock meanwhile. It takes no claim, since a waiter keeps that while it sleeps.
+func (e *Engine) queryAsideLocked(w *Work) (ended bool) {
 	w.extraQueries++
 	e.driverUsers.Add(1)
 	defer e.driverUsers.Done()
@@ -101,8 +105,10 @@ func (p Pending) Query() {
 	if finished || err != nil {
 		e.endLocked(w, err)
 	}
+	ended = w.ended.Load()
 	w.extraQueries--
 	e.recycleLocked(w)
+	return ended
 }
 
 // Await returns when the work or ctx has ended.
@@ -165,12 +171,12 @@ func (p Pending) Done() <-chan struct{} {
 	return w.done
 }
 
-// Drop frees the marker of work that nobody can wait for any more. Work whose
-// Done channel is out goes on, since someone may hold just that.
+// Drop is for work that nobody can wait for any more. Work whose Done channel is out
+// goes on as it was, since someone may hold just that.
 func (p Pending) Drop() {
 	p.engine.mu.Lock()
 	defer p.engine.mu.Unlock()
-	if !p.work.isAwaited() {
-		p.engine.endLocked(p.work, errDropped)
+	if !p.Ended() && !p.work.isAwaited() {
+		p.engine.abandonLocked(p.work)
 	}
 }

@@ -17,10 +17,21 @@ type Target struct {
 	event  cuda.Event
 }
 
-var perThreadStream = Target{kind: oneStream, stream: cuda.StreamPerThread}
+var (
+	nullStream      = Target{kind: oneStream}
+	perThreadStream = Target{kind: oneStream, stream: cuda.StreamPerThread}
+)
+
+// dependsOnCurrentContext is true if the driver's own wait would go by the thread's context.
+func (t Target) dependsOnCurrentContext() bool { return t == nullStream || t.kind == wholeContext }
 
 // Stream is the work queued on a stream.
-func Stream(stream cuda.Stream) Target { return Target{kind: oneStream, stream: stream} }
+func Stream(stream cuda.Stream) Target {
+	if stream == cuda.StreamLegacy {
+		return nullStream
+	}
+	return Target{kind: oneStream, stream: stream}
+}
 
 // Event is the work recorded in an event.
 func Event(event cuda.Event) Target { return Target{kind: oneEvent, event: event} }

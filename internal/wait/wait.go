@@ -21,12 +21,17 @@ func (e *Engine) Wait(ctx context.Context, r Request) error {
 	e.await(ctx, w, w.soleWaiter)
 
 	e.mu.Lock()
-	if !w.ended.Load() { // nobody else can wait for this work, so it ends with ctx
-		e.endLocked(w, ctx.Err())
-	}
 	err = w.err
-	report := e.removeWaiterLocked(w, w.soleWaiter, nil)
-	e.recycleLocked(w)
+	gaveUp := !w.ended.Load()
+	if gaveUp {
+		err = ctx.Err()
+	}
+	report := e.removeWaiterLocked(w, w.soleWaiter, err)
+	if gaveUp {
+		e.abandonLocked(w)
+	} else {
+		e.recycleLocked(w)
+	}
 	e.mu.Unlock()
 	e.deliver(report)
 	return err
@@ -63,10 +68,15 @@ func (e *Engine) beginWait(ctx context.Context, r Request, start time.Duration) 
 	return w, nil
 }
 
-// takeMarkPermit first refuses the one target that cannot be marked.
+// takeMarkPermit first refuses a target that the caller's thread gives a meaning which a marker would not have.
 func (e *Engine) takeMarkPermit(ctx context.Context, r Request) (*line, error) {
 	if r.Target == perThreadStream && !r.isStopped() {
 		return nil, ErrPerThread
+	}
+	if r.Target.dependsOnCurrentContext() && !r.isStopped() {
+		if err := e.Binding.RefuseForeign(); err != nil {
+			return nil, e.blameReset(err)
+		}
 	}
 	return e.markPermits.take(ctx, r)
 }
@@ -118,5 +128,8 @@ func (e *Engine) markAndQuery(w *Work) {
 		}
 		return e.queryOnSchedule(w)
 	})
+	if !w.outcome.endsWork() {
+		e.queryForgotten()
+	}
 	e.markPermits.giveBack(w.markPermit)
 }

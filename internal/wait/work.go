@@ -71,9 +71,11 @@ type Work struct {
 
 	// Engine.mu guards these.
 	state         state
-	queueIndex    int // in the state's queue
-	unendedIndex  int // in Engine.unended
-	extraQueries  int // calls of Pending.Query that are using the marker
+	queueIndex    int  // in the state's queue
+	unendedIndex  int  // in Engine.unended
+	hasMarker     bool // the marking is over, and has left it one
+	isAbandoned   bool // see abandonLocked
+	extraQueries  int  // calls of queryAsideLocked that are using the marker
 	waiters       map[*waiter]struct{}
 	done          chan struct{} // from Pending.Done; it counts as a waiter that never leaves
 	awaitedSince  time.Duration
@@ -123,6 +125,7 @@ func (e *Engine) claimLocked(w *Work) {
 // unclaimLocked gives up the claim, and acts on its outcome.
 func (e *Engine) unclaimLocked(w *Work, next successor) {
 	defer e.driverUsers.Done()
+	w.hasMarker = w.marker != 0
 	if w.outcome.endsWork() && !w.ended.Load() {
 		if w.outcome.timed && w.outcome.err == nil {
 			e.learn(w)
@@ -213,6 +216,9 @@ func (e *Engine) endLocked(w *Work, err error) {
 		close(w.done)
 	}
 
+	if w.isAbandoned {
+		e.forgetAbandonedLocked(w)
+	}
 	last := e.unended.pop()
 	if last != w {
 		e.unended[w.unendedIndex], last.unendedIndex = last, w.unendedIndex

@@ -24,6 +24,7 @@ const (
 	CtxGetCurrent
 	CtxPushCurrent
 	CtxPopCurrent
+	CtxGetDevice
 	CtxGetFlags
 	CtxGetID
 	CtxSynchronize
@@ -32,6 +33,7 @@ const (
 	CtxEnablePeerAccess
 	StreamCreate
 	StreamDestroy
+	StreamGetFlags
 	StreamQuery
 	StreamSynchronize
 	StreamIsCapturing
@@ -77,6 +79,7 @@ var Table = [symbolCount]Spec{
 	CtxGetCurrent:             {Name: "cuCtxGetCurrent", Params: "CUcontext*"},
 	CtxPushCurrent:            {Name: "cuCtxPushCurrent_v2", Params: "CUcontext"},
 	CtxPopCurrent:             {Name: "cuCtxPopCurrent_v2", Params: "CUcontext*"},
+	CtxGetDevice:              {Name: "cuCtxGetDevice", Params: "CUdevice*", Optional: true},
 	CtxGetFlags:               {Name: "cuCtxGetFlags", Params: "unsigned*"},
 	CtxGetID:                  {Name: "cuCtxGetId", Params: "CUcontext, unsigned long long*", Optional: true},
 	CtxSynchronize:            {Name: "cuCtxSynchronize", Params: "void"},
@@ -85,6 +88,7 @@ var Table = [symbolCount]Spec{
 	CtxEnablePeerAccess:       {Name: "cuCtxEnablePeerAccess", Params: "CUcontext, unsigned", Optional: true},
 	StreamCreate:              {Name: "cuStreamCreate", Params: "CUstream*, unsigned"},
 	StreamDestroy:             {Name: "cuStreamDestroy_v2", Params: "CUstream"},
+	StreamGetFlags:            {Name: "cuStreamGetFlags", Params: "CUstream, unsigned*", Optional: true},
 	StreamQuery:               {Name: "cuStreamQuery", Params: "CUstream"},
 	StreamSynchronize:         {Name: "cuStreamSynchronize", Params: "CUstream"},
 	StreamIsCapturing:         {Name: "cuStreamIsCapturing", Params: "CUstream, CUstreamCaptureStatus*"},
