@@ -3,6 +3,7 @@
 //
 //	curl 'localhost:8080/work?tokens=2000'     # 200
 //	curl 'localhost:8080/work?tokens=200000'   # 504 after a second
+//	curl localhost:8080/healthz                # 503 after a fault, or with a hung kernel
 //	curl localhost:8080/debug/vars
 package main
 
@@ -28,6 +29,8 @@ import (
 
 const (
 	maxTokens = 500_000
+	// hungAfter is far longer than the largest step takes, even behind the others in flight.
+	hungAfter = time.Minute
 	// startTime bounds the search for a GPU, so that a hung one is passed over.
 	startTime = time.Minute
 	// shutdownTime is how long the GPU gets to finish its work when the service stops.
@@ -120,11 +123,28 @@ func (s *service) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-// health is a liveness probe: after a GPU fault, the process must be replaced.
+// health is a liveness probe: after a GPU fault, or with a kernel that never ends, the
+// process must be replaced.
 func (s *service) health(w http.ResponseWriter, _ *http.Request) {
-	if fault := s.fault.Load(); fault != nil {
-		http.Error(w, (*fault).Error(), http.StatusServiceUnavailable)
+	if err := s.checkGPU(); err != nil {
+		http.Error(w, err.Error(), http.StatusServiceUnavailable)
 	}
+}
+
+func (s *service) checkGPU() error {
+	if fault := s.fault.Load(); fault != nil {
+		return *fault
+	}
+	statuses, err := s.manager.Status()
+	if err != nil {
+		return err
+	}
+	// A hung kernel is no error to the driver, and its requests have long since timed out.
+	status := statuses[s.gpu.Ordinal()]
+	if status.OldestWork > hungAfter {
+		return fmt.Errorf("a step has been on the GPU for %v", status.OldestWork.Round(time.Second))
+	}
+	return status.Err
 }
 
 // work gives up when ctx ends. A step that has begun still runs, and stays in flight until then.

@@ -96,6 +96,26 @@ func TestAFaultFailsTheHealthCheck(t *testing.T) {
 	}
 }
 
+func TestAHungKernelFailsTheHealthCheck(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		sim := cudatest.New(cudatest.Server(1))
+		s := start(t, sim)
+		for i := range s.steps { // whichever stream the next step gets, it is stuck there
+			if err := s.steps[i].stream.Launch(time.Hour); err != nil {
+				t.Fatal(err)
+			}
+		}
+		wantStatus(t, s.ServeHTTP, "/work?tokens=100", http.StatusGatewayTimeout)
+		wantStatus(t, s.health, "/healthz", http.StatusOK)
+		time.Sleep(hungAfter)
+		wantStatus(t, s.health, "/healthz", http.StatusServiceUnavailable)
+
+		sim.Finish(0)
+		time.Sleep(time.Second)
+		wantStatus(t, s.health, "/healthz", http.StatusOK)
+	})
+}
+
 func TestHungKernelDoesNotBlockTheShutdown(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s, began := start(t, cudatest.New(cudatest.Server(1))), time.Now()
