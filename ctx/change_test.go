@@ -153,23 +153,6 @@ func TestLastChangeCalledWins(t *testing.T) {
 	})
 }
 
-func TestTheShimKeepsItsModeWhenTheFlagsCannotBeWritten(t *testing.T) {
-	sim, inShim := server(t, 1), flags.Keep
-	sim.Stub("cudactx_get_modes", nil)
-	sim.Stub("cudactx_set_mode", func(args []uintptr) cuda.Result {
-		inShim = flags.Mode(args[1])
-		return 0
-	})
-	first := sim.open(cudactx.WithMode(flags.Yield))
-	sim.open(cudactx.WithMode(flags.Adaptive))
-	Equal(t, "the shim's mode", inShim, flags.Adaptive)
-	sim.Fail(setFlagsCall, 0, cuda.ErrorUnknown)
-	WantError(t, ErrorOf(first.Retain(t.Context(), 0)), cuda.ErrorUnknown)
-	Equal(t, "the shim's mode after a failed retain", inShim, flags.Adaptive)
-	WantError(t, first.Apply(policy(t, "spin")), cuda.ErrorUnknown)
-	Equal(t, "the shim's mode after a failed change", inShim, flags.Adaptive)
-}
-
 func TestAChangeDuringAReleaseIsWrittenAfterIt(t *testing.T) {
 	for _, last := range []bool{true, false} {
 		synctest.Test(t, func(t *testing.T) {

@@ -135,3 +135,15 @@ func TestAdaptiveIsTheBlockingFlagWhereThereCanBeNoShim(t *testing.T) {
 		wantFlag(t, open(t, adaptive, cudactx.WithLibrary(os.Getenv("SECOND"))), "first library named libcuda.so.1")
 	})
 }
+
+func TestTheShimKeepsItsModeWhenTheFlagsCannotBeWritten(t *testing.T) {
+	(&host{t: t}).child("in a retain or a change", nil, func(t *testing.T) {
+		first := open(t, cudactx.WithMode(flags.Yield))
+		open(t, adaptive)
+		callHosted(t, "fail_flag_writes")
+		WantError(t, ErrorOf(first.Retain(t.Context(), 0)), cuda.ErrorUnknown)
+		wantWaits(t, "after a failed retain", blockInTheShim, blockInTheShim)
+		WantError(t, first.Apply(Must(flags.Parse("spin"))(t)), cuda.ErrorUnknown)
+		wantWaits(t, "after a failed change", blockInTheShim, blockInTheShim)
+	})
+}

@@ -100,13 +100,14 @@ func TestJoining(t *testing.T) {
 		preloaded.of(buildSteps(t, first, "-lc", early)).withVariables("KEPT=yes").wantLines(t, "env:KEPT symbol", "yes", "shim")
 	})
 	t.Run("symbols in the executable segment", func(t *testing.T) {
-		small := shimtest.BuildDriver(t, "-Wl,-z,noseparate-code")
-		preloaded.wantLines(t, "open:"+small+" symbol start", "shim", yieldFlag)
+		// Without an _init, nothing shows where the code begins, so the pages must stay executable.
+		mixed := shimtest.BuildDriver(t, "-Wl,-z,noseparate-code", "-nostartfiles")
+		bare.wantLines(t, "open:"+mixed+join+" symbol start", joined, "shim", yieldFlag)
 		if preloaded.output(t, "deny") != "" {
 			t.Skip("this kernel cannot forbid writable and executable memory")
 		}
 		preloaded.wantLines(t, "deny open:"+shimtest.BuildDriver(t, "-Wl,-z,noseparate-code", "join/tables.c")+" symbol start", "shim", yieldFlag)
-		preloaded.wantLines(t, "deny open:"+small+" symbol start"+join, small, "0", notJoined)
+		bare.wantLines(t, "deny open:"+mixed+join+" symbol start", notJoined, mixed, "0")
 	})
 	t.Run("the shim is missing", func(t *testing.T) {
 		r := preloaded.of(buildSteps(t, first))

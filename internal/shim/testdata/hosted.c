@@ -58,3 +58,6 @@ int primary_flags(CUdevice device) {
 	((__typeof__(taken.cuDevicePrimaryCtxGetState))mock.own_function("cuDevicePrimaryCtxGetState"))(device, &flags, &active);
 	return flags;
 }
+
+// fail_flag_writes makes every write of a primary context's flags fail from now on.
+void fail_flag_writes(void) { mock.failing = "cuDevicePrimaryCtxSetFlags_v2"; }

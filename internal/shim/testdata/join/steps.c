@@ -54,8 +54,9 @@ void while_binding(void) {
 
 // The shim's first change of protection comes before it has patched the driver's symbols.
 int mprotect(void *address, size_t length, int protection) {
-	if (slow_library && !loader) {
-		pthread_create(&loader, NULL, load_slowly, (void *)slow_library);
+	const char *file = __atomic_exchange_n(&slow_library, NULL, __ATOMIC_SEQ_CST);
+	if (file) {
+		pthread_create(&loader, NULL, load_slowly, (void *)file);
 		while (!is_binding) usleep(1000);
 	}
 	return syscall(SYS_mprotect, address, length, protection);
