@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"flag"
 	"fmt"
@@ -8,15 +9,17 @@ import (
 	"os"
 	"slices"
 
+	"github.com/cudactx/cudactx/flags"
+	"github.com/cudactx/cudactx/internal/launch"
 	"github.com/cudactx/cudactx/internal/oci"
 	"github.com/cudactx/cudactx/internal/shim"
 )
 
 const (
 	ociSummary = "Becomes a container runtime, such as runc, crun or nvidia-container-runtime, with its arguments\n" +
-		"unchanged. If they start a container that has a GPU, \"cudactx run\" is first put before that\n" +
-		"container's process. Where that might not work, the container starts untouched, and the\n" +
-		"system log says why. So it does after a mistake in these flags, which is an error only\n" +
+		"unchanged. If they start a container that has a GPU, it is first given a copy of the shim, and\n" +
+		"the variable that preloads it. Where that cannot be done, the container starts untouched, and\n" +
+		"the system log says why. So it does after a mistake in these flags, which is an error only\n" +
 		"if the runtime has no arguments."
 	ociOperands = "-- RUNTIME [ARG...]"
 )
@@ -26,7 +29,10 @@ var systemLog = "/dev/log"
 
 // wrapRuntime is the subcommand "oci". It returns only if the runtime does not start.
 func wrapRuntime(w world, args []string) exitCode {
-	options := oci.Options{Off: shim.Disabled()}
+	options := oci.Options{
+		Off:         shim.Disabled(),
+		NodeDevices: func() ([]flags.Device, error) { return launch.DevicesFromChild(context.Background()) },
+	}
 	set := flag.NewFlagSet("oci", flag.ContinueOnError)
 	set.Func("sync", "the `POLICY` for every container, as for \"run\"; a container's own "+syncVariable+" beats it", syncFlag(&options.Policy))
 	set.Var(&options.Queries, "queries", queriesUsage)
@@ -52,8 +58,7 @@ func wrapRuntime(w world, args []string) exitCode {
 		options.Off = true
 	}
 
-	executable, _ := os.Executable() // without it, Prepare says that it finds no command
-	if err := options.Prepare(executable, runtime[1:]); err != nil {
+	if err := options.Prepare(runtime[1:]); err != nil {
 		oci.Log(systemLog, err.Error())
 	}
 	return w.become(runtime, os.Environ())

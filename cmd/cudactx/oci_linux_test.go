@@ -35,12 +35,11 @@ func TestOCI(t *testing.T) {
 	t.Chdir(s.dir) // a socket's path must be short
 	Check(t, unix.Bind(log, &unix.SockaddrUnix{Name: "log"}))
 
-	// This machine's own files are the container's.
-	const config = `{"ociVersion":"1.0.2","root":{"path":"/"},"mounts":[{"destination":"/dev","type":"tmpfs"}],` +
+	const config = `{"ociVersion":"1.0.2","mounts":[{"destination":"/dev","type":"tmpfs"}],` +
 		`"process":{"args":["/bin/sh"],"env":["NVIDIA_VISIBLE_DEVICES=0"]}}`
-	for _, c := range []struct{ script, printed, flags, logged string }{
-		{"cudactx oci -- runtime create id", "<create><id> => 9", `"--quiet","--"`, ""},
-		{"cudactx oci --sync Block --queries sleep -- runtime run id", "<run><id> => 9", `"--sync=block","--queries=sleep","--"`, ""},
+	for _, c := range []struct{ script, printed, settings, logged string }{
+		{"cudactx oci -- runtime create id", "<create><id> => 9", "default", ""},
+		{"cudactx oci --sync Block --queries sleep -- runtime run id", "<run><id> => 9", "block,queries=sleep", ""},
 		{"cudactx oci -- runtime --help '' -- '$x'", "<--help><><--><$x> => 9", "", ""},
 		{"CUDACTX_DISABLE=1 cudactx oci --sync blok -- runtime run id", "<run><id> => 9", "", ""},
 		{"cudactx oci --sync blok -- runtime run id", "<run><id> => 9", "", `did you mean "block"`},
@@ -54,10 +53,13 @@ func TestOCI(t *testing.T) {
 		file := Place(t, []byte(config), s.dir, "config.json")
 		printed := s.run(t, c.script)
 		WantText(t, printed, c.printed)
-		Equal(t, c.script+" adds to the runtime's output", strings.HasPrefix(c.printed, "<") && printed != c.printed, false)
-		after := string(Must(os.ReadFile(file))(t))
-		Equal(t, c.script+" edits", after != config, c.flags != "")
-		WantText(t, after, c.flags)
+		if strings.HasPrefix(c.printed, "<") {
+			Equal(t, "the output of "+c.script, printed, c.printed)
+		}
+		Equal(t, c.script+" edits", string(Must(os.ReadFile(file))(t)) != config, c.settings != "")
+		settings, _ := os.ReadFile("cudactx-shim/" + shim.SettingsName)
+		Equal(t, "the settings from "+c.script, string(settings), c.settings)
+		Check(t, os.RemoveAll("cudactx-shim"))
 
 		line := make([]byte, 2000)
 		n, _ := unix.Read(log, line)

@@ -16,18 +16,47 @@ var (
 	startingSubcommands = []string{"create", "run", "restore"}
 )
 
-// bundleToStart returns the directory from which a runtime's arguments make a container,
-// or "" if they make none.
-func bundleToStart(args []string) (string, error) {
+// call is what a runtime's arguments ask for. It is zero unless they start a container or a command in one.
+type call struct {
+	// bundle is the directory from which a container is made.
+	bundle string
+	// process is the file that describes a command to run in the container id, and pidFile gets its process ID.
+	process, pidFile, id string
+}
+
+func parseCall(args []string) (call, error) {
 	for len(args) > 0 && strings.HasPrefix(args[0], "-") {
 		name := strings.TrimLeft(args[0], "-")
 		if args = args[1:]; len(args) > 0 && slices.Contains(globalsWithValue, name) {
 			args = args[1:]
 		}
 	}
-	if len(args) < 2 || !slices.Contains(startingSubcommands, args[0]) {
-		return "", nil
+	switch {
+	case len(args) < 2:
+		return call{}, nil
+	case args[0] == "exec":
+		return parseExec(args), nil
+	case slices.Contains(startingSubcommands, args[0]):
+		bundle, err := bundleToStart(args)
+		return call{bundle: bundle}, err
+	default:
+		return call{}, nil
 	}
+}
+
+// parseExec reads the subcommand "exec" as engines write it: options, and then the container's ID alone.
+func parseExec(args []string) call {
+	process, pidFile := slices.Index(args, "--process")+1, slices.Index(args, "--pid-file")+1
+	last := len(args) - 1
+	if !strings.HasPrefix(args[1], "-") || min(process, pidFile) == 0 || max(process, pidFile) >= last {
+		return call{}
+	}
+	return call{process: args[process], pidFile: args[pidFile], id: args[last]}
+}
+
+// bundleToStart returns the directory from which a subcommand and its arguments make a container,
+// or "" if they make none.
+func bundleToStart(args []string) (string, error) {
 	bundle := ""
 	for i := 1; i < len(args) && args[i] != "--"; i++ {
 		if !strings.HasPrefix(args[i], "-") {

@@ -32,16 +32,20 @@ var calls = map[string]string{
 	"start create":            "",
 	"--root create list":      "",
 	"exec id run --bundle /b": "",
-	"spec --bundle /b":        "",
-	"--future 1 create id":    "",
+
+	"exec id tool --process /p --pid-file /f x": "",
+	"exec --process /p --pid-file /f":           "",
+
+	"spec --bundle /b":     "",
+	"--future 1 create id": "",
 }
 
 func TestBundleToStart(t *testing.T) {
-	for call, want := range calls {
-		Equal(t, call, Must(bundleToStart(strings.Fields(call)))(t), want)
+	for words, want := range calls {
+		Equal(t, words, Must(parseCall(strings.Fields(words)))(t), call{bundle: want})
 	}
 	for _, option := range []string{"--config other.json", "--conf=other.json", "-f other.json", "--bund /b", "-b/b", "-db /b", "--bundle"} {
-		_, err := bundleToStart(strings.Fields("run id " + option))
+		_, err := parseCall(strings.Fields("run id " + option))
 		Equal(t, option+" is refused", err != nil, true)
 	}
 }
@@ -52,7 +56,8 @@ func FuzzCall(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, call string) {
 		args := strings.Split(call, " ")
-		bundle, _ := bundleToStart(args)
+		parsed, _ := parseCall(args)
+		bundle := parsed.bundle
 		starts := slices.ContainsFunc(args, func(arg string) bool { return slices.Contains(startingSubcommands, arg) })
 		if bundle != "" && (!starts || (bundle != "." && !strings.Contains(call, bundle))) {
 			t.Errorf("%q starts %q", call, bundle)

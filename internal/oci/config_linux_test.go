@@ -1,40 +1,59 @@
 package oci
 
 import (
+	"encoding/json"
 	"os"
+	"reflect"
 	"strings"
 	"testing"
 
+	"github.com/cudactx/cudactx/internal/shim"
 	. "github.com/cudactx/cudactx/internal/testbed"
 )
 
-func changing(from, to string) func(*bundle) { return func(b *bundle) { b.change(from, to) } }
-func withLinux(text string) func(*bundle)    { return func(b *bundle) { b.addToLinux(text) } }
-func withProcess(text string) func(*bundle)  { return func(b *bundle) { b.addToProcess(text) } }
-func withMount(text string) func(*bundle)    { return func(b *bundle) { b.addMount(text) } }
-func withVariable(entry string) func(*bundle) {
-	return changing(gpuVariable, gpuVariable+`,"`+entry+`"`)
-}
+func changing(from, to string) func(*bundle)  { return func(b *bundle) { b.change(from, to) } }
+func withMount(text string) func(*bundle)     { return func(b *bundle) { b.addMount(text) } }
+func withVariable(entry string) func(*bundle) { return func(b *bundle) { b.addVariable(entry) } }
 
 func TestWhichContainers(t *testing.T) {
-	void := withVariable("NVIDIA_VISIBLE_DEVICES=void")
-	node := func(path string) func(*bundle) {
-		return func(b *bundle) { void(b); b.addToLinux(`"devices":[{"path":"` + path + `"}]`) }
+	// asking replaces the variable with another way of asking for a GPU.
+	asking := func(from, to string) func(*bundle) {
+		return func(b *bundle) { b.addVariable("NVIDIA_VISIBLE_DEVICES=void"); b.change(from, to) }
 	}
+	node := func(path string) func(*bundle) {
+		return asking(`"linux":{`, `"linux":{"devices":[{"path":"`+path+`"}]`)
+	}
+	mount := func(path string) func(*bundle) { return asking(ownDev, ownDev+`,{"destination":"`+path+`"}`) }
+	field := func(text string) func(*bundle) { return asking(`"linux"`, text+`,"linux"`) }
 	runTrials(t, map[string]trial{
-		"no variable":     {"untouched", changing(gpuVariable, `"A=1"`)},
-		"void, and last":  {"untouched", void},
-		"none":            {"untouched", withVariable("NVIDIA_VISIBLE_DEVICES=none")},
-		"empty":           {"untouched", withVariable("NVIDIA_VISIBLE_DEVICES=")},
-		"a node":          {"edited", node("/dev/nvidia12")},
-		"another node":    {"untouched", node("/dev/nvidia-modeset")},
-		"a mounted node":  {"edited", func(b *bundle) { void(b); b.addMount(`{"destination":"/dev/nvidiactl"}`) }},
-		"switched off":    {"untouched", withVariable("CUDACTX_DISABLE=Yes")},
-		"switched on":     {"edited", withVariable("CUDACTX_DISABLE=0")},
-		"off, and broken": {"untouched", func(b *bundle) { b.options.Off = true; b.place("config.json", "{") }},
+		"no variable":       {"untouched", changing(gpuVariable, `"A=1"`)},
+		"void, and last":    {"untouched", withVariable("NVIDIA_VISIBLE_DEVICES=void")},
+		"none":              {"untouched", withVariable("NVIDIA_VISIBLE_DEVICES=none")},
+		"empty":             {"untouched", withVariable("NVIDIA_VISIBLE_DEVICES=")},
+		"an old image":      {"edited", changing(gpuVariable, `"CUDA_VERSION=8.0.61"`)},
+		"old, and void":     {"untouched", changing(gpuVariable, `"CUDA_VERSION=8.0.61","NVIDIA_VISIBLE_DEVICES=void"`)},
+		"a later image":     {"untouched", changing(gpuVariable, `"CUDA_VERSION=12.4","NVIDIA_REQUIRE_CUDA=cuda>=12.4"`)},
+		"Swarm":             {"edited", changing(gpuVariable, `"DOCKER_RESOURCE_GPU=GPU-a0"`)},
+		"a node":            {"edited", node("/dev/nvidia12")},
+		"WSL's node":        {"edited", node("/dev/dxg")},
+		"Jetson's node":     {"edited", node("/dev/nvgpu/igpu0/ctrl")},
+		"another node":      {"untouched", node("/dev/nvidia-modeset")},
+		"a mounted node":    {"edited", mount("/dev/nvidiactl")},
+		"a mounted request": {"edited", mount("/var/run/nvidia-container-devices/GPU-a0")},
+		"CDI":               {"edited", field(`"annotations":{"cdi.k8s.io/a":"example.com/nic=0,nvidia.com/gpu=0"}`)},
+		"the plugin's CDI":  {"edited", field(`"annotations":{"nvidia.cdi.k8s.io/a":"k8s.device-plugin.nvidia.com/gpu=GPU-a0"}`)},
+		"another's CDI":     {"untouched", field(`"annotations":{"cdi.k8s.io/a":"amd.com/gpu=0","note":"nvidia.com/gpu=0"}`)},
+		"ctr's hook":        {"edited", field(`"hooks":{"prestart":[{"args":["containerd","oci-hook","--","/usr/bin/nvidia-container-cli"]}]}`)},
+		"nerdctl's hook":    {"edited", field(`"hooks":{"createRuntime":[{"args":["containerd","oci-hook","--","nvidia-container-cli"]}]}`)},
+		"everyone's hook":   {"untouched", field(`"hooks":{"prestart":[{"args":["nvidia-container-runtime-hook","prestart"]}]}`)},
+		"switched off":      {"untouched", withVariable("CUDACTX_DISABLE=Yes")},
+		"switched on":       {"edited", withVariable("CUDACTX_DISABLE=0")},
+		"off, and broken":   {"untouched", func(b *bundle) { b.options.Off = true; b.place(configName, "{") }},
+		"AppArmor":          {"edited", changing(`"cwd"`, `"apparmorProfile":"containers-default-0.57.4-apparmor1","cwd"`)},
+		"seccomp":           {"edited", changing(`"linux":{`, `"linux":{"seccomp":{"defaultAction":"SCMP_ACT_KILL"}`)},
 		"no variables at all": {"edited", func(b *bundle) {
-			b.change(`["train","--","x"],"env":["PATH=/opt/bin:/bin",`+gpuVariable+`]`, `["/bin/train"]`)
-			b.addToLinux(`"devices":[{"path":"/dev/nvidia0"}]`)
+			node("/dev/nvidia0")(b)
+			b.change(`"env"`, `"other"`)
 		}},
 	})
 }
@@ -44,62 +63,62 @@ func TestBundlesThatAreNotUnderstood(t *testing.T) {
 		"cut short":        {"JSON object", changing(`"linux":{}}`, `"linux":{}`)},
 		"text after it":    {"JSON object", changing(`"linux":{}}`, `"linux":{}}{}`)},
 		"no process":       {"process: a JSON object", changing(`"process"`, `"other"`)},
-		"a field twice":    {`"args" is ambiguous`, withProcess(`"args":["sh"]`)},
+		"a field twice":    {`"env" is ambiguous`, changing(`"cwd"`, `"env":[],"cwd"`)},
 		"another case":     {`"mounts" is ambiguous`, changing(`"mounts"`, `"Mounts"`)},
-		"another type":     {"cannot unmarshal", changing(`"uid":1000`, `"uid":"1000"`)},
+		"another type":     {"cannot unmarshal", changing(gpuVariable, gpuVariable+",1")},
 		"a later version":  {`version "2.0.0"`, changing("1.2.0", "2.0.0")},
-		"no arguments":     {"not a process", changing(`"train","--","x"`, "")},
-		"a machine":        {"not a process", changing(`"linux"`, `"vm":{},"linux"`)},
+		"a machine":        {"virtual machine", changing(`"linux"`, `"vm":{},"linux"`)},
 		"no /dev":          {"its /dev", changing(ownDev, "")},
 		"read-only /dev":   {"its /dev", changing(`"source":"tmpfs"`, `"options":["ro"]`)},
 		"the host's /dev":  {"its /dev", withMount(`{"destination":"/dev/","source":"/dev","options":["rbind"]}`)},
 		"our place in use": {"a mount of its own", withMount(`{"destination":"/dev/cudactx"}`)},
-		"a link":           {"not a plain file", func(b *bundle) { b.place("real.json", plainConfig); b.link("real.json", "config.json") }},
+		"a mount below it": {"a mount of its own", withMount(`{"destination":"/dev/cudactx/settings"}`)},
+		"too large":        {"larger than 8 MiB", withVariable("A=" + strings.Repeat("a", maxFileSize))},
+		"a link": {"not a plain file", func(b *bundle) {
+			Check(b, os.Rename(b.path(configName), b.path("real.json")))
+			Check(b, os.Symlink("real.json", b.path(configName)))
+		}},
 	})
 }
 
-func TestConfinement(t *testing.T) {
-	seccomp := func(fallback, rules string) func(*bundle) {
-		return withLinux(`"seccomp":{"defaultAction":"SCMP_ACT_` + fallback + `","syscalls":[` + rules + `]}`)
+// Allocations stand for the time, which a busy machine would blur.
+func TestWorkGrowsWithTheMountsAndNoFaster(t *testing.T) {
+	SkipUnlessAllocationsCount(t)
+	work := func(mounts int) float64 {
+		b := newBundle(t)
+		b.addMount(strings.Repeat(`{"destination":"/data/x","source":"/x","options":["bind"]},`, mounts) + "{\"destination\":\"/y\"}")
+		b.want("edited")
+		return testing.AllocsPerRun(1, func() { Check(t, b.create()) })
 	}
-	essential := `{"action":"SCMP_ACT_ALLOW","names":["` + strings.Join(essentialCalls, `","`) + `"]}`
-	noClone3 := `{"action":"SCMP_ACT_ERRNO","errnoRet":38,"names":["clone3"]}`
-	userNamespace := `"namespaces":[{"type":"user"}]`
-	copied := func(b *bundle, fileMode os.FileMode) {
-		b.command.path = Place(b, Must(os.ReadFile(b.command.path))(b), b.dir, "private/cudactx")
-		Check(b, os.Chmod(b.command.path, fileMode))
-		Check(b, os.Chmod(b.path("private"), 0o700))
+	if few, many := work(200), work(2000); many > 11*few {
+		t.Errorf("200 mounts take %v allocations, and 2000 take %v", few, many)
 	}
-	runTrials(t, map[string]trial{
-		"no limits":            {"edited", withLinux(`"resources":{"pids":{"limit":-1},"memory":{"limit":-1}}`)},
-		"few processes":        {"limit of 4 processes", withLinux(`"resources":{"pids":{"limit":4}}`)},
-		"little memory":        {"memory limit", withLinux(`"resources":{"memory":{"limit":8388608}}`)},
-		"little address space": {"RLIMIT_AS", withProcess(`"rlimits":[{"type":"RLIMIT_AS","soft":100000000}]`)},
-		"a setting of Go's":    {"GOMEMLIMIT", withVariable("GOMEMLIMIT=1G")},
-		"stock AppArmor":       {"edited", withProcess(`"apparmorProfile":"containers-default-0.50.1"`)},
-		"own AppArmor":         {"AppArmor", withProcess(`"apparmorProfile":"only-python"`)},
-		"SELinux":              {"container_file_t", withProcess(`"selinuxLabel":"system_u:system_r:container_t:s0:c1,c2"`)},
-		"enough calls":         {"edited", seccomp("ERRNO", essential+","+noClone3)},
-		"too few calls":        {"forbids futex", seccomp("ERRNO", strings.Replace(essential, "futex", "time", 1)+","+noClone3)},
-		"clone3 refused":       {"forbids clone3", seccomp("ERRNO", essential)},
-		"a call refused":       {"forbids clone", seccomp("ALLOW", `{"action":"SCMP_ACT_ERRNO","names":["clone"]}`)},
-		"it kills":             {"SCMP_ACT_KILL", seccomp("KILL", essential)},
-		"a private command":    {"not every user may run", func(b *bundle) { copied(b, 0o750) }},
-		"a private directory":  {"edited", func(b *bundle) { copied(b, 0o755) }},
-		"and a user namespace": {"not every user can reach", func(b *bundle) { copied(b, 0o755); b.addToLinux(userNamespace) }},
-	})
-
-	labelled := config{Process: process{SelinuxLabel: "system_u:system_r:container_t:s0:c1,c2"}}
-	Check(t, labelled.checkConfinement(command{label: "unconfined_u:object_r:container_file_t:s0"}))
 }
 
-func TestStackLimits(t *testing.T) {
-	limited := func(size string) func(*bundle) {
-		return func(b *bundle) { b.addToProcess(`"rlimits":[{"type":"RLIMIT_STACK","soft":` + size + `}]`) }
+// FuzzConfig checks that taking the edit back gives what a runtime read before it.
+func FuzzConfig(f *testing.F) {
+	f.Add(plainConfig)
+	f.Add(`{"ociVersion":"1.0","process":{"env":["LD_PRELOAD=a","LD_PRELOAD="]},"mounts":[` + ownDev + `,null],"x":{"x":1e999,"x":2}}`)
+	others := func(t *testing.T, d document) (top map[string]json.RawMessage) {
+		Check(t, json.Unmarshal(d.text(), &top))
+		delete(top, "process")
+		delete(top, "mounts")
+		return top
 	}
-	runTrials(t, map[string]trial{
-		"as NVIDIA advises": {"edited", limited("67108864")},
-		"unlimited":         {"edited", limited("18446744073709551615")},
-		"beyond the memory": {"RLIMIT_STACK is over", limited("100000000000")},
+	f.Fuzz(func(t *testing.T, text string) {
+		d, err := parseDocument([]byte(text))
+		if err != nil {
+			return
+		}
+		c, err := parseContainer(d.text())
+		if _ = c.hasGPU(); err != nil || c.checkMounts() != nil || strings.Contains(c.getenv(shim.PreloadVariable), firstStage) {
+			return
+		}
+		edited := Must(parseDocument(d.with(&Edit{[]Mount{{Destination: mountPoint, Source: copyName}}, c.preloadWithShim()}).text()))(t)
+		Equal(t, "seen as edited", edited.isEdited(), true)
+		restored := edited.withoutEdit()
+		if after := Must(parseContainer(restored.text()))(t); !reflect.DeepEqual(after, c) || !reflect.DeepEqual(others(t, restored), others(t, d)) {
+			t.Errorf("%s became %s", text, restored.text())
+		}
 	})
 }

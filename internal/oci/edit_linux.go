@@ -1,93 +1,85 @@
 package oci
 
 import (
-	"encoding/json"
 	"errors"
-	"fmt"
-	"slices"
+	"strings"
 
 	"github.com/cudactx/cudactx/internal/shim"
 )
 
-// The two mounts lie in /dev, which the runtime makes afresh for each container. Their mount
-// points therefore need no writable root, stay out of committed images, and meet no link of the image's.
-const (
-	commandInside = "/dev/cudactx"
-	cacheInside   = "/dev/cudactx-cache"
+// mountPoint is where a container sees its copy of the shim. The runtime makes /dev afresh for each
+// container, so this needs no writable root, stays out of committed images, and meets no link of the image's.
+const mountPoint = "/dev/cudactx"
 
-	cacheSetting = shim.CacheVariable + "=" + cacheInside
-)
+// firstStage is what a container preloads.
+var firstStage = shim.Dir(mountPoint).Preload()
 
-// runWords stand before the flags of "run", which "--" and the container's own words follow.
-var runWords = []string{commandInside, "run", "--quiet"}
-
-// document is config.json, with the three lists that are edited taken apart.
-type document struct {
-	top, process      object
-	args, env, mounts list
+// Edit is the change to one container.
+type Edit struct {
+	// Mounts follow the container's own, in this order. There are two only for a container from config.json.
+	Mounts []Mount
+	// Preload is the new value of [shim.PreloadVariable].
+	Preload string
 }
 
-func parseDocument(text []byte) (d document, err error) {
-	if d.top, err = parseObject(text); err != nil {
-		return d, err
+// Edit writes a container's copy of the shim into dir, which the runtime knows as source, and returns
+// the change that makes the container use it. It returns nil for a container that stays untouched, with
+// an error if that one should have got the shim. The caller removes dir when the container is gone.
+func (o Options) Edit(c Container, dir, source string) (*Edit, error) {
+	if o.Off || !c.hasGPU() || shim.Disables(c.getenv(shim.DisableVariable)) {
+		return nil, nil
 	}
-	process, err := d.top.get("process")
-	if err != nil {
-		return d, err
+	if !shim.Supported {
+		return nil, shim.ErrUnsupported
 	}
-	if d.process, err = parseObject(process); err != nil {
-		return d, fmt.Errorf("process: %w", err)
+	if err := c.checkMounts(); err != nil {
+		return nil, err
 	}
-	var errs [3]error
-	d.args, errs[0] = d.process.list("args")
-	d.env, errs[1] = d.process.list("env")
-	d.mounts, errs[2] = d.top.list("mounts")
-	return d, errors.Join(errs[:]...)
-}
-
-func (d document) text() []byte {
-	process := d.process.with("args", d.args.text()).with("env", d.env.text())
-	return d.top.with("process", process.text()).with("mounts", d.mounts.text()).text()
-}
-
-// addRun returns config.json with the command mounted from executable, and put before the process p.
-func addRun(text []byte, p process, executable string, runFlags []string) ([]byte, error) {
-	d, err := parseDocument(text)
+	settings, err := o.settings(c)
 	if err != nil {
 		return nil, err
 	}
-	d.args = append(encode(slices.Concat(runWords, runFlags, []string{"--"})...), d.args...)
-	d.mounts = append(d.mounts, encode(
-		mount{commandInside, "bind", executable, []string{"bind", "ro", "private"}},
-		// Whoever can write here can run code in the job, so only the job's user may.
-		mount{cacheInside, "tmpfs", "tmpfs", []string{"nosuid", "nodev", "exec", "size=8m", "mode=755",
-			fmt.Sprint("uid=", p.User.UID), fmt.Sprint("gid=", p.User.GID)}},
-	)...)
-	if p.getenv(shim.CacheVariable) == "" {
-		d.env = append(d.env, encode(cacheSetting)...)
+	files := shimCopy(dir)
+	if err := files.write(settings); err != nil {
+		return nil, err
 	}
-	return d.text(), nil
+	mounts, err := c.mountsOf(files, source)
+	if err != nil {
+		return nil, err
+	}
+	return &Edit{mounts, c.preloadWithShim()}, nil
 }
 
-// removeRun undoes [addRun], if that made the text.
-func removeRun(text []byte) (original []byte, wasEdited bool, err error) {
-	d, err := parseDocument(text)
-	if err != nil {
-		return nil, false, err
+// mountsOf returns the mounts from which the container can load the files.
+//
+// In a user namespace, a mount fails if it lacks a restriction that its source has. So nosuid and nodev
+// are always given. Where noexec has to stay, the runtime copies the files into a tmpfs on top. It copies
+// their owner too, who must therefore exist in the container.
+func (c Container) mountsOf(files shimCopy, source string) ([]Mount, error) {
+	restricted := func(more ...string) []string { return append(more, "ro", "nosuid", "nodev") }
+	switch isNoexec, err := files.isNoexec(); {
+	case err != nil:
+		return nil, err
+	case !isNoexec || !c.InUserNamespace:
+		return []Mount{{mountPoint, "bind", source, restricted("bind", "exec")}}, nil
+	case c.root == nil:
+		return nil, errors.New("it has a user namespace, and its copy of the shim would be on a noexec mount")
+	default:
+		return []Mount{
+			{mountPoint, "bind", source, restricted("bind", "noexec")},
+			{mountPoint, "tmpfs", "tmpfs", restricted("tmpcopyup", "mode=755", "exec")},
+		}, files.giveTo(*c.root)
 	}
-	var words []string
-	for _, arg := range d.args {
-		words = append(words, decode[string](arg))
+}
+
+// preloadWithShim puts the first stage after the container's own libraries, some of which must come first.
+func (c Container) preloadWithShim() string {
+	switch own, isSet := c.lookup(shim.PreloadVariable); {
+	case !isSet:
+		return firstStage
+	case strings.Contains(own, firstStage):
+		return own
+	default:
+		return own + ":" + firstStage
 	}
-	dashes := slices.Index(words, "--")
-	if dashes < len(runWords) || !slices.Equal(words[:len(runWords)], runWords) {
-		return text, false, nil
-	}
-	d.args = d.args[dashes+1:]
-	d.env = slices.DeleteFunc(d.env, func(entry json.RawMessage) bool { return decode[string](entry) == cacheSetting })
-	d.mounts = slices.DeleteFunc(d.mounts, func(entry json.RawMessage) bool {
-		destination := decode[mount](entry).Destination
-		return destination == commandInside || destination == cacheInside
-	})
-	return d.text(), true, nil
 }

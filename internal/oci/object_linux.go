@@ -90,7 +90,7 @@ func (l list) text() json.RawMessage {
 	return fmt.Appendf(nil, "[%s]", bytes.Join(elements, []byte(",")))
 }
 
-func encode[T string | mount](values ...T) (elements list) {
+func encode[T string | Mount](values ...T) (elements list) {
 	for _, value := range values {
 		text, _ := json.Marshal(value) // it cannot fail for these types
 		elements = append(elements, text)
@@ -99,7 +99,7 @@ func encode[T string | mount](values ...T) (elements list) {
 }
 
 // decode returns the zero value for an element of another type.
-func decode[T string | mount](element json.RawMessage) (value T) {
+func decode[T string | Mount](element json.RawMessage) (value T) {
 	_ = json.Unmarshal(element, &value)
 	return value
 }

@@ -1,9 +1,13 @@
-// Package oci puts "cudactx run" before the process of each container that has a GPU. It reads
-// a call of a container runtime such as runc, and edits config.json in the bundle, the directory
-// that the call names. The format is that of the Open Container Initiative's runtime specification.
+// Package oci gives the shim to each container that has a GPU. The container gets a read-only copy
+// of the shim's files, and the first stage in its LD_PRELOAD. Nothing else changes and nothing is run
+// in it, so its image and its confinement need no checks.
 //
-// A container whose command cannot start fails, and nothing can help it by then. So the edit
-// is made only after the container's files and confinement show that the command will run.
+// [Options.Edit] decides on that change, for the NRI plugin too. [Options.Prepare] reads a call of a
+// runtime such as runc, and makes the change in config.json in the bundle, the directory that the
+// call names. The format is that of the Open Container Initiative's runtime specification.
+//
+// The variable serves better here than a mounted /etc/ld.so.preload. That would hide the image's own
+// file, swallow what a build writes to it, and leave an empty one in a committed image.
 package oci
 
 import (
@@ -13,9 +17,12 @@ import (
 
 // Options is what the operator asks for every container.
 type Options struct {
-	// Policy and Queries are handed to "run", unless they are zero.
-	Policy  flags.Policy
+	// Policy holds for the devices that a container's own CUDACTX_SYNC does not cover.
+	Policy flags.Policy
+	// Queries says whether a loop of queries sleeps.
 	Queries counters.Queries
 	// Off leaves every container as its engine described it.
 	Off bool
+	// NodeDevices lists the node's GPUs. It is called only for a selector that needs them, such as a name.
+	NodeDevices func() ([]flags.Device, error)
 }

@@ -3,116 +3,125 @@ package oci
 import (
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
-	"syscall"
-
-	"github.com/cudactx/cudactx/internal/shim"
+	"slices"
+	"strings"
 )
 
-// Prepare edits the bundle, if a runtime's arguments start a container that has a GPU.
-// executable is this command's file. An error says why a container stays untouched,
-// and is no reason not to start it.
-func (o Options) Prepare(executable string, runtimeArgs []string) error {
-	bundle, err := bundleToStart(runtimeArgs)
-	if err == nil && bundle != "" {
-		err = o.prepareBundle(executable, bundle)
+const (
+	configName = "config.json"
+	// copyName is the directory in a bundle that holds the container's copy of the shim.
+	// The engine removes it with the bundle.
+	copyName = "cudactx-shim"
+)
+
+// Prepare edits what a runtime's arguments name, if they start a container that has a GPU or a
+// command in one. An error says why that stays untouched, and is no reason not to start it.
+func (o Options) Prepare(runtimeArgs []string) error {
+	call, err := parseCall(runtimeArgs)
+	switch {
+	case err == nil && call.bundle != "":
+		err = o.prepareContainer(call.bundle)
+	case err == nil && call.process != "" && !o.Off:
+		err = prepareCommand(call)
 	}
 	if err != nil && !o.Off {
 		// Engines put the container's ID last.
-		return fmt.Errorf("container %q starts untouched: %w", runtimeArgs[len(runtimeArgs)-1], err)
+		return fmt.Errorf("a process of container %q starts untouched: %w", runtimeArgs[len(runtimeArgs)-1], err)
 	}
 	return nil
 }
 
-func (o Options) prepareBundle(executable, bundle string) error {
-	file := filepath.Join(bundle, "config.json")
-	info, err := os.Lstat(file)
-	if err != nil {
-		return err
-	}
-	if !info.Mode().IsRegular() {
-		return fmt.Errorf("%q is not a plain file", file)
-	}
-	text, err := os.ReadFile(file)
+func (o Options) prepareContainer(bundle string) error {
+	file, d, err := readConfig(bundle)
 	if err != nil {
 		return err
 	}
 	// A bundle may be started many times. Each start goes by the settings of that moment.
-	original, wasEdited, err := removeRun(text)
-	if err != nil {
-		return fmt.Errorf("config.json: %w", err)
+	wasEdited := d.isEdited()
+	if wasEdited {
+		d = d.withoutEdit()
 	}
-	edited, refusal := o.edit(executable, bundle, original)
+	edit, refusal := o.editOf(d, bundle)
 	switch {
-	case edited != nil:
-		return replaceFile(file, info, edited)
+	case edit != nil:
+		return file.replace(d.with(edit).text())
 	case wasEdited:
-		return errors.Join(refusal, replaceFile(file, info, original))
+		return errors.Join(refusal, file.replace(d.text()))
 	default:
 		return refusal
 	}
 }
 
-// edit returns a container's new config.json, or nil. An error says why a container
-// that should have got one did not.
-func (o Options) edit(executable, bundle string, text []byte) ([]byte, error) {
-	c, err := parseConfig(text)
+func readConfig(bundle string) (plainFile, document, error) {
+	file, err := readFile(filepath.Join(bundle, configName))
 	if err != nil {
-		return nil, fmt.Errorf("config.json: %w", err)
+		return file, document{}, err
 	}
-	if o.Off || !c.hasGPU() || shim.Disables(c.Process.getenv(shim.DisableVariable)) {
-		return nil, nil
-	}
-	if !shim.Supported {
-		return nil, shim.ErrUnsupported
-	}
-	command, err := inspectCommand(executable)
+	d, err := parseDocument(file.content)
 	if err != nil {
-		return nil, err
+		return file, d, fmt.Errorf("%s: %w", configName, err)
 	}
-	if err := c.checkLayout(); err != nil {
-		return nil, err
-	}
-	if err := c.checkConfinement(command); err != nil {
-		return nil, err
-	}
-	files := newFileTree(bundle, c)
-	if err := files.checkLibraries(command, c.Process); err != nil {
-		return nil, err
-	}
-	if err := files.checkEntryPoint(c.Process); err != nil {
-		return nil, err
-	}
-	return addRun(text, c.Process, command.path, o.runFlags())
+	return file, d, nil
 }
 
-func (o Options) runFlags() (words []string) {
-	if policy := o.Policy.String(); policy != "" {
-		words = append(words, "--sync="+policy)
+func (o Options) editOf(d document, bundle string) (*Edit, error) {
+	c, err := parseContainer(d.text())
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", configName, err)
 	}
-	if o.Queries != 0 {
-		words = append(words, "--queries="+o.Queries.String())
+	c.InUserNamespace = c.InUserNamespace || isInUserNamespace()
+	dir, err := filepath.Abs(filepath.Join(bundle, copyName))
+	if err != nil {
+		return nil, err
 	}
-	return words
+	return o.Edit(c, dir, dir)
 }
 
-// replaceFile gives a file new content, whole or not at all. It keeps the owner and
-// permissions in old, since a container's environment may hold secrets.
-func replaceFile(path string, old fs.FileInfo, content []byte) error {
-	file, err := os.CreateTemp(filepath.Dir(path), ".cudactx-")
+// isInUserNamespace reports whether this process is in one, as the runtime of an engine without root is.
+func isInUserNamespace() bool {
+	users, err := os.ReadFile("/proc/self/uid_map")
+	return err == nil && !slices.Equal(strings.Fields(string(users)), []string{"0", "0", "4294967295"})
+}
+
+// editedBundle returns that of the container which a command joins, or "" if that has no copy of the shim.
+// The call does not name it, and asking the runtime would cost more than all else here. But engines put
+// the file for the command's process ID into the bundle or below it, and have the container's ID in that path.
+func (c call) editedBundle() string {
+	for dir := filepath.Dir(c.pidFile); strings.Contains(dir+"/", "/"+c.id+"/") && dir != "/"; dir = filepath.Dir(dir) {
+		if _, err := os.Stat(filepath.Join(dir, copyName)); err == nil {
+			return dir
+		}
+	}
+	return ""
+}
+
+// prepareCommand gives the first stage to a command that joins a container which has the shim.
+// Engines take such a command's variables from a record of their own, and not from config.json.
+func prepareCommand(call call) error {
+	bundle := call.editedBundle()
+	if bundle == "" {
+		return nil
+	}
+	if _, d, err := readConfig(bundle); err != nil || !d.isEdited() {
+		return err
+	}
+	file, err := readFile(call.process)
 	if err != nil {
 		return err
 	}
-	owner := old.Sys().(*syscall.Stat_t)
-	_, err = file.Write(content)
-	err = errors.Join(err, file.Chown(int(owner.Uid), int(owner.Gid)), file.Chmod(old.Mode()), file.Close())
-	if err == nil {
-		err = os.Rename(file.Name(), path)
-	}
+	process, err := parseObject(file.content)
 	if err != nil {
-		_ = os.Remove(file.Name())
+		return err
 	}
-	return err
+	env, err := process.list("env")
+	if err != nil {
+		return err
+	}
+	var command Container
+	for _, entry := range env {
+		command.Env = append(command.Env, decode[string](entry))
+	}
+	return file.replace(process.with("env", withPreload(env, command.preloadWithShim()).text()).text())
 }

@@ -34,7 +34,7 @@ SERVE = "#!/bin/sh\ntrap 'exit 7' TERM\nprogram resolver job waits 1000000 &\nwa
 INHERITED = """#!/bin/sh
 echo $$; umask; pwd; ls /proc/$$/fd
 grep -E '^(Uid|Gid|Groups|Sig(Blk|Ign)|Cap|NoNewPrivs|Seccomp)' /proc/self/status; grep . /proc/$$/limits
-env | grep -vE '^(CUDACTX_CACHE|CUDACTX_SHIM|LD_LIBRARY_PATH|HOSTNAME)='
+env | grep -vE '^(LD_PRELOAD|HOSTNAME)='
 printf '<%s>' "$@"; exit 42
 """
 
@@ -92,6 +92,15 @@ def switched_off(runtime):
 
 
 @contextmanager
+def moved(path, to):
+    shutil.move(path, to)
+    try:
+        yield
+    finally:
+        shutil.move(to, path)
+
+
+@contextmanager
 def daemon(*words):
     with subprocess.Popen(words, stdin=subprocess.DEVNULL) as process:
         try:
@@ -106,10 +115,10 @@ def jobs():
 
 
 def build_images():
-    """Makes one with this machine's glibc, whose loader is an absolute link, and two that cannot run the command."""
+    """Makes one with this machine's glibc, one with musl, and one with no C library."""
     glibc, musl, static = (IMAGES / name for name in ("glibc", "musl", "static"))
-    programs = [shutil.which(name) for name in ("sh", "mktemp", "env", "grep", "ls", "touch", "sleep", "true")]
-    for program in [*programs, BUILT / "program"]:
+    programs = [shutil.which(name) for name in ("sh", "mktemp", "env", "grep", "ls", "touch", "sleep", "true", "setpriv")]
+    for program in [*programs, BUILT / "program", COMMAND]:
         place(glibc / "bin" / Path(program).name, Path(program))
     for library in set(re.findall(r"(/\S+) \(0x", run("ldd", *programs, COMMAND))):
         real = Path(library).resolve()
@@ -127,13 +136,10 @@ def build_images():
     source = '#include <stdio.h>\nint main(void) { return puts("ran") < 0; }'
     (static / "bin").mkdir(parents=True)
     run("gcc", "-static", "-o", static / "bin/train", "-xc", "-", input=source)
-    # As with Alpine's libc6-compat, musl answers to the names of glibc's loader and libraries.
-    shutil.copytree(static, musl)
+    (musl / "bin").mkdir(parents=True)
+    run("musl-gcc", "-o", musl / "bin/train", "-xc", "-", input=source)
     (loader,) = Path("/lib").glob("ld-musl-*.so.1")
     place(f"{musl}{loader}", loader)
-    for library in re.findall(r"(/\S+) \(0x", run("ldd", COMMAND)):
-        Path(f"{musl}{library}").parent.mkdir(parents=True, exist_ok=True)
-        Path(f"{musl}{library}").symlink_to(loader)
     for image in glibc, musl, static:
         run("tar", "-C", image, "-cf", f"{image}.tar", ".")
 
@@ -141,10 +147,10 @@ def build_images():
 @pytest.fixture(scope="session", autouse=True)
 def node():
     place(COMMAND, BUILT / "cudactx")
-    for runtime in "crun", "runc", "nvidia-container-runtime":
+    for runtime in "crun", "runc":
         place(WRAPPERS / runtime, RECIPES / "runtime.sh")
-    # Debian does not have NVIDIA's runtime. It takes runc's arguments, and hands them to runc.
-    place("/usr/bin/nvidia-container-runtime", '#!/bin/sh\nexec /usr/bin/runc "$@"\n')
+    # Debian does not have NVIDIA's runtime. It takes runc's arguments, and hands them to the runc on PATH.
+    place("/usr/bin/nvidia-container-runtime", '#!/bin/sh\nexec runc "$@"\n')
     Path.home().mkdir()
     build_images()
     with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as system_log:

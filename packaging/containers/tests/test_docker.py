@@ -1,7 +1,9 @@
 import os
+import re
+from pathlib import Path
 
 import pytest
-from conftest import DRIVER, IMAGES, RECIPES, SLEEPS, UNTOUCHED, attempt, daemon, eventually, jobs, run
+from conftest import DRIVER, IMAGES, RECIPES, SLEEPS, UNTOUCHED, WRAPPERS, attempt, daemon, eventually, jobs, moved, place, run
 
 SOCKET = "unix:///run/test-docker.sock"
 DOCKER = ("docker", "--host", SOCKET)
@@ -12,7 +14,9 @@ GPU = ("--env", "NVIDIA_VISIBLE_DEVICES=all")
 @pytest.fixture(scope="module", autouse=True)
 def engine(node):
     flags = ("--storage-driver=vfs", "--bridge=none", "--iptables=false", "--ip-forward=false", "--ip-masq=false")
-    with daemon("dockerd", "--host", SOCKET, "--config-file", RECIPES / "docker.json", *flags):
+    (path,) = re.findall(r"^Environment=(PATH=.*)", (RECIPES / "docker.conf").read_text(), re.MULTILINE)
+    nvidia = ("--add-runtime", "nvidia=nvidia-container-runtime")
+    with daemon("env", f"{path}:{os.environ['PATH']}", "dockerd", "--host", SOCKET, *nvidia, *flags):
         eventually(lambda: attempt(*DOCKER, "version")[0] == 0)
         for image in "glibc", "musl":
             run(*DOCKER, "import", IMAGES / f"{image}.tar", image)
@@ -25,8 +29,29 @@ def test_which_containers_sleep(logged):
     assert run(*START, "--device", "/dev/null:/dev/nvidia0", "glibc", "train") == SLEEPS
     assert run(*START, "glibc", "train") == UNTOUCHED
     assert run(*START, *GPU, "--env", "CUDACTX_DISABLE=true", "glibc", "train") == UNTOUCHED
+    assert run(*START, *GPU, "--runtime", "nvidia", "glibc", "train") == SLEEPS
+    assert run(*START, "--env", "CUDA_VERSION=8.0.61", "glibc", "train") == SLEEPS
+    assert run(*START, *GPU, "musl", "train") == "ran\n"
     assert logged() == ""
-    assert run(*START, *GPU, "musl", "train") == "ran\n" and "no glibc" in logged()
+
+
+def test_containers_start_without_the_scripts():
+    with moved(WRAPPERS, "/usr/local/removed"):
+        assert run(*START, *GPU, "glibc", "train") == UNTOUCHED
+
+
+@pytest.mark.parametrize(("flags", "printed"), [(GPU, SLEEPS), ((), UNTOUCHED)], ids=["gpu", "none"])
+def test_a_command_that_joins(logged, flags, printed):
+    name = run(*START, "--detach", *flags, "glibc", "sleep", "1000").strip()
+    assert (run(*DOCKER, "exec", "--user", "1000", name, "train"), logged()) == (printed, "")
+    run(*DOCKER, "rm", "--force", name)
+    assert not list(Path("/run").glob("**/cudactx-shim"))
+
+
+def test_the_hook_of_ctr():
+    place("/usr/local/bin/nvidia-container-cli", "#!/bin/sh\n")
+    ctr = ("ctr", "--address", "/run/docker/containerd/containerd.sock", "run", "--rm", "--cpu-shares=0", "--gpus", "0")
+    assert run(*ctr, *START[-2:], "--env", "PATH=/bin", "--rootfs", IMAGES / "glibc", "job", "train") == SLEEPS
 
 
 def test_a_missing_entry_point_is_the_runtimes_error():

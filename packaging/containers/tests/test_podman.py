@@ -3,7 +3,21 @@ import shutil
 from pathlib import Path
 
 import pytest
-from conftest import COMMAND, DRIVER, IMAGES, SLEEPS, UNTOUCHED, WRAPPERS, attempt, changed, eventually, jobs, run, switched_off
+from conftest import (
+    COMMAND,
+    DRIVER,
+    IMAGES,
+    SLEEPS,
+    UNTOUCHED,
+    WRAPPERS,
+    attempt,
+    changed,
+    eventually,
+    jobs,
+    moved,
+    run,
+    switched_off,
+)
 
 GPU = ("--device", "nvidia.com/gpu=0")
 HARDENED = ("--read-only", "--user", "1000:1000", "--cap-drop", "all", "--security-opt", "no-new-privileges")
@@ -25,7 +39,7 @@ class Podman:
     def same_as_without(self, *words, **options):
         """Returns a container's exit code and output, which must be those that it has without cudactx."""
         result = self.start(*words, **options)
-        with changed(WRAPPERS / self.runtime, f"cudactx={COMMAND}", "cudactx=/removed"):
+        with moved(COMMAND, "/usr/local/removed"):
             assert result == self.start(*words, **options)
         return result
 
@@ -45,8 +59,9 @@ def engine(request, podman):
         (*GPU, *HARDENED),
         (*GPU, "--uidmap", "0:100000:65536", "--user", "1000"),
         (*GPU, "--init", "--init-path", "/usr/bin/tini-static"),
+        (*GPU, "--env", "LD_PRELOAD=libdl.so.2"),
     ],
-    ids=["cdi", "variable", "hardened", "user namespace", "init from a mount"],
+    ids=["cdi", "variable", "hardened", "user namespace", "init from a mount", "its own preload"],
 )
 def test_a_gpu_container_sleeps(engine, logged, flags):
     assert (engine.start(*flags, "glibc", "train"), logged()) == ((0, SLEEPS), "")
@@ -57,22 +72,25 @@ def test_the_program_needs_a_temporary_directory(engine):
     assert code == 1 and "Read-only file system" in output
 
 
-def test_rootless(podman, logged):
-    home = Path("/var/lib/nobody")
+@pytest.mark.parametrize("runtime", ["crun", "runc"])
+@pytest.mark.parametrize("restrictions", ["nosuid,nodev", "nosuid,nodev,noexec,noatime"])
+def test_rootless(podman, logged, runtime, restrictions):
+    home = Path(f"/var/lib/nobody-{runtime}-{len(restrictions)}")
+    # The bundle will lie here. A user namespace cannot take these flags off a mount.
+    run("mount", "--mkdir", "-t", "tmpfs", "-o", restrictions, "storage", home / ".local")
     shutil.copytree(IMAGES / "glibc", home / "image", symlinks=True)
     run("chown", "-hR", "nobody:", home)
     user = ("setpriv", "--reuid=nobody", "--regid=nogroup", "--clear-groups", "env", f"HOME={home}", f"XDG_RUNTIME_DIR={home}")
     start = (
         "podman",
         "--log-level=fatal",
+        f"--runtime={runtime}",
         "run",
         "--rm",
-        "--cgroups=disabled",
+        Podman(runtime).cgroups,
         "--env",
         f"LD_LIBRARY_PATH={Path(DRIVER).parent}",
     )
-    # A user namespace cannot take these flags off a mount.
-    run("mount", "-o", "remount,nosuid,nodev", "/usr/local")
     assert (run(*user, *start, *GPU, "--rootfs", home / "image", "train", cwd=home), logged()) == (SLEEPS, "")
 
 
@@ -98,6 +116,7 @@ def test_policies(engine, logged):
     with changed(wrapper, " oci ", " oci --sync 'block; 1=spin' --queries sleep "):
         assert engine.start(*GPU, "glibc", "train") == (0, "4 shim\n1 driver\n")
         assert engine.start(*GPU, "--env", "CUDACTX_SYNC=spin", "glibc", "train") == (0, "1 driver\n1 driver\n")
+        assert engine.start(*GPU, "--env", "CUDACTX_SYNC=0=spin", "glibc", "train") == (0, "1 driver\n1 driver\n")
     code, output = engine.start(*GPU, "--env", "CUDACTX_SYNC=blok", "glibc", "train")
     assert code == 0 and output.count("\n") == 3 and output.count("CUDACTX_SYNC") == 1
     assert logged() == ""
@@ -106,19 +125,24 @@ def test_policies(engine, logged):
     assert 'did you mean "block"' in logged()
 
 
-def test_no_driver_is_passed_over_in_silence(engine):
-    assert engine.start(*GPU, "--env", "LD_LIBRARY_PATH=", "glibc", "ls", "/dev/cudactx") == (0, "/dev/cudactx\n")
-
-
 @pytest.mark.parametrize("image", ["musl", "static"])
-def test_images_that_cannot_run_the_command(engine, logged, image):
-    assert engine.start(*GPU, image, "train") == (0, "ran\n")
-    assert "starts untouched: its image has no glibc" in logged()
+def test_images_without_glibc(engine, logged, image):
+    assert (engine.start(*GPU, image, "train"), logged()) == ((0, "ran\n"), "")
 
 
-def test_a_missing_entry_point_is_the_runtimes_error(engine, logged):
+def test_a_missing_entry_point_is_the_runtimes_error(engine):
     code, output = engine.same_as_without(*GPU, "glibc", "nothing")
-    assert code == 127 and "OCI runtime" in output and '"nothing" is not on its PATH' in logged()
+    assert code == 127 and "OCI runtime" in output
+
+
+def test_an_entry_point_that_puts_another_driver_first(engine):
+    compat = ("--volume", f"{IMAGES}/glibc{DRIVER}:/compat/libcuda.so.1:ro", "--env", "LD_LIBRARY_PATH=")
+    assert engine.start(*GPU, *compat, "glibc", "sh", "-c", "LD_LIBRARY_PATH=/compat train") == (0, SLEEPS)
+
+
+def test_the_images_own_run_after_it_drops_to_a_user(engine):
+    drop = ("setpriv", "--reuid=1000", "--regid=1000", "--clear-groups")
+    assert engine.start(*GPU, "glibc", *drop, "cudactx", "run", "--", "train") == (0, SLEEPS)
 
 
 @pytest.mark.parametrize("flags", [(), HARDENED, ("--tty",)], ids=["root", "hardened", "terminal"])
@@ -127,19 +151,25 @@ def test_the_process_inherits_the_same(engine, logged, flags):
     assert (code, output.split()[0], logged()) == (42, "1", "") and output.endswith("<><--><a b><$HOME>")
 
 
-def test_nothing_can_be_changed_through_the_mounts(engine):
-    assert "Read-only file system" in engine.start(*GPU, "glibc", "touch", "/dev/cudactx")[1]
-    listing = engine.start(*GPU, *HARDENED, "glibc", "ls", "-dn", "/dev/cudactx-cache")[1].split()
-    assert (listing[0], listing[2]) == ("drwxr-xr-x", "1000")
+def test_each_container_has_a_copy_of_its_own(engine):
+    copies = []
+    for name in "first", "second":
+        assert (
+            "Read-only"
+            in attempt(*engine.words, "run", engine.cgroups, "--name", name, *GPU, "glibc", "touch", "/dev/cudactx/a")[1]
+        )
+        copies.append(Path(engine("inspect", "--format", "{{.StaticDir}}", name).strip()) / "cudactx-shim/libcudactx-shim.so")
+    assert not copies[0].samefile(copies[1])
+    engine("rm", "first")
+    assert [copy.exists() for copy in copies] == [False, True]
 
 
 def test_a_narrow_seccomp_profile(engine, logged, tmp_path):
+    """It is like CRI-O's in that no thread can be started by clone3."""
     profile = {"defaultAction": "SCMP_ACT_ALLOW", "syscalls": [{"names": ["clone3"], "action": "SCMP_ACT_ERRNO"}]}
     (tmp_path / "profile").write_text(json.dumps(profile))
     flags = (*GPU, "--security-opt", f"seccomp={tmp_path}/profile", "--security-opt", "no-new-privileges")
-    assert engine.start(*flags, "glibc", "true") == (0, "")
-    assert "seccomp profile forbids clone3" in logged()
-    assert engine.start(*flags, "--volume", f"{COMMAND}:/cudactx:ro", "glibc", "/cudactx", "run", "true")[0] != 0
+    assert (engine.start(*flags, "glibc", "program", "resolver", "modes"), logged()) == ((0, SLEEPS), "")
 
 
 def test_the_hosts_dev_is_left_alone(engine, logged):
@@ -155,8 +185,7 @@ def test_a_long_job(engine, logged):
         first = engine("inspect", "--format", "{{.State.Pid}}", name).strip()
         assert Path(f"/proc/{job['pid']}/ns/pid").samefile(f"/proc/{first}/ns/pid")
         run(COMMAND, "set", "--sync", "block", str(job["pid"]))
-        assert engine("exec", name, "train") == UNTOUCHED
-        assert engine("exec", name, "/dev/cudactx", "run", "--", "train") == SLEEPS
+        assert engine("exec", name, "train") == SLEEPS
         engine("stop", "--time", "100", name)
         assert engine("inspect", "--format", "{{.State.ExitCode}}", name) == "7\n"
         engine("start", name)
@@ -167,3 +196,12 @@ def test_a_committed_image_has_no_trace(engine):
     assert engine("run", engine.cgroups, "--name", "first", *GPU, "glibc", "train") == SLEEPS
     engine("commit", "first", "localhost/committed")
     assert "cudactx" not in engine("diff", "first") + engine("image", "inspect", "committed")
+
+
+def test_podman_chooses_the_runtime_that_it_would_without_the_scripts(podman):
+    def chosen():
+        return run(*podman, "info", "--format", "{{.Host.OCIRuntime.Version}}")
+
+    with_scripts = chosen()
+    with moved(WRAPPERS, "/usr/local/removed"):
+        assert chosen() == with_scripts

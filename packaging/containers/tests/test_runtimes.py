@@ -3,9 +3,10 @@
 import json
 import os
 import socket
+from pathlib import Path
 
 import pytest
-from conftest import COMMAND, DRIVER, IMAGES, RECIPES, SLEEPS, UNTOUCHED, WRAPPERS, attempt, changed, run, switched_off
+from conftest import COMMAND, DRIVER, IMAGES, SLEEPS, UNTOUCHED, WRAPPERS, attempt, moved, place, run, switched_off
 
 
 class Bundle:
@@ -25,6 +26,9 @@ class Bundle:
     def set_program(self, *words):
         self.config["process"]["args"] = list(words)
         (self.directory / "config.json").write_text(json.dumps(self.config))
+
+    def bind(self, source, destination):
+        self.config["mounts"].append({"destination": destination, "type": "bind", "source": source, "options": ["bind"]})
 
     def words(self, directory=WRAPPERS):
         # crun's filter of devices needs CAP_SYS_RESOURCE, which a test machine may lack.
@@ -82,42 +86,79 @@ def test_signals_that_the_caller_ignores(bundle):
 
 
 @pytest.mark.parametrize("way", ["LD_PRELOAD", "/etc/ld.so.preload"])
-def test_a_preloaded_library_runs_only_in_the_program(bundle, logged, way):
+def test_a_container_that_preloads_a_library(bundle, way):
     source = '#include <unistd.h>\n__attribute__((constructor)) static void greet(void) { write(1, "hello\\n", 6); }'
     run("gcc", "-shared", "-fPIC", "-o", bundle.directory / "greet.so", "-xc", "-", input=source)
-    bundle.config["mounts"].append({"destination": "/tmp/greet.so", "type": "bind", "source": "greet.so", "options": ["bind"]})
+    bundle.bind("greet.so", "/tmp/greet.so")
     if way == "LD_PRELOAD":
         bundle.config["process"]["env"].append("LD_PRELOAD=/tmp/greet.so")
     else:
         (bundle.directory / "preload").write_text("/tmp/greet.so\n")
-        bundle.config["mounts"].append({"destination": way, "type": "bind", "source": "preload", "options": ["bind"]})
-    bundle.set_program("true")
-    assert bundle.start() == "hello\n" and way in logged()
+        bundle.bind("preload", way)
+    bundle.set_program("program", "resolver", "modes")
+    assert bundle.start() == "hello\n" + SLEEPS
 
 
-def test_the_least_limits_that_are_accepted_will_do(bundle):
-    limits = {"NPROC": 64, "NOFILE": 64, "AS": 4 << 30, "DATA": 4 << 30, "STACK": 128 << 20}
-    bundle.config["process"]["rlimits"] = [{"type": f"RLIMIT_{name}", "soft": n, "hard": n} for name, n in limits.items()]
-    bundle.config["process"]["user"] = {"uid": 54321, "gid": 54321}
-    bundle.set_program("train")
+@pytest.mark.parametrize("restrictions", ["nosuid,nodev", "nosuid,nodev,noexec"])
+@pytest.mark.parametrize("mode", ["755", "700"])
+@pytest.mark.parametrize("user_namespace", [False, True])
+def test_a_bundle_on_a_restricted_mount(bundle, logged, restrictions, mode, user_namespace):
+    directory = Path("/var/lib") / bundle.directory.name
+    run("mount", "--mkdir", "-t", "tmpfs", "-o", f"{restrictions},mode={mode}", "bundle", directory)
+    bundle.directory = directory
+    bundle.config["process"]["user"] = {"uid": 1000, "gid": 1000}
+    if user_namespace:
+        bundle.config["linux"]["namespaces"].append({"type": "user"})
+        for name in "uidMappings", "gidMappings":
+            bundle.config["linux"][name] = [{"containerID": 0, "hostID": 100000, "size": 2000}]
+    bundle.set_program("sh", "-c", "train; touch /dev/cudactx/a 2>&1 || true")
+    assert (bundle.start(), logged()) == (SLEEPS + "touch: cannot touch '/dev/cudactx/a': Read-only file system\n", "")
+
+
+def test_a_program_that_only_a_capability_may_run(bundle):
+    place(bundle.directory / "private", IMAGES / "glibc/bin/program", 0o700)
+    os.chown(bundle.directory / "private", 1234, 1234)
+    bundle.bind("private", "/tmp/private")
+    bundle.config["process"]["capabilities"] = {name: ["CAP_DAC_OVERRIDE"] for name in ("bounding", "effective", "permitted")}
+    bundle.set_program("/tmp/private", "resolver", "modes")
     assert bundle.start() == SLEEPS
 
 
-def test_the_least_system_calls_that_are_accepted_will_do(tmp_path):
-    source = (RECIPES.parent.parent / "internal/oci/seccomp_linux.go").read_text()
-    allowed = [*source.split("`")[1].split(), "arch_prctl", "exit_group"]  # no program does without those two
-    rules = [{"names": allowed, "action": "SCMP_ACT_ALLOW"}, {"names": ["clone3"], "action": "SCMP_ACT_ERRNO", "errnoRet": 38}]
-    bundle = Bundle("crun", tmp_path)  # runc needs more for itself
-    bundle.config["linux"]["seccomp"] = {"defaultAction": "SCMP_ACT_ERRNO", "syscalls": rules}
-    bundle.set_program("true")
-    assert bundle.start() == "" and "/dev/cudactx" in bundle.text()
+def test_selectors_that_need_the_nodes_driver(bundle, logged, monkeypatch):
+    bundle.config["process"]["env"].append("CUDACTX_SYNC=block,GPU-a0=spin")
+    bundle.set_program("train")
+    assert bundle.start() == UNTOUCHED and "needs a list of the node's GPUs" in logged()
+    monkeypatch.setenv("CUDACTX_LIBRARY", f"{IMAGES}/glibc{DRIVER}")
+    assert (bundle.start(), logged()) == ("1 driver\n4 shim\n", "")
 
 
-def test_only_calls_that_can_start_a_container_pay_for_the_command(bundle):
-    with changed(WRAPPERS / bundle.runtime, f"cudactx={COMMAND}", "cudactx=/bin/echo"):
-        subcommands = "create", "run", "restore", "start", "state", "kill", "delete", "--version"
-        reached = [name for name in subcommands if attempt(*bundle.words(), name, "none")[1].startswith("oci -- ")]
-    assert reached == ["create", "run", "restore"]
+def test_a_runtime_and_a_command_in_other_places(bundle):
+    with moved(f"/usr/bin/{bundle.runtime}", f"/usr/local/bin/{bundle.runtime}"), moved(COMMAND, "/usr/bin/cudactx"):
+        assert bundle.start() == SLEEPS
+
+
+def test_the_script_runs_the_next_runtime_on_path(bundle):
+    for name in "earlier", "later":
+        place(bundle.directory / name / bundle.runtime, f"#!/bin/sh\necho {name}")
+    path = f"PATH={bundle.directory}/earlier:{WRAPPERS}:{WRAPPERS}/:{bundle.directory}/later:/usr/bin"
+    assert run("env", path, *bundle.words(), "list") == "later\n"
+
+
+@pytest.mark.parametrize(
+    "content", ["#!/bin/sh\necho trouble; read line; kill -SEGV $$", "\x7fELF"], ids=["crashes", "cut short"]
+)
+def test_a_broken_command_stops_no_container(bundle, content):
+    with moved(COMMAND, "/usr/local/removed"):
+        place(COMMAND, content)
+        assert bundle.start() == UNTOUCHED
+
+
+def test_only_calls_that_can_start_a_process_pay_for_the_command(bundle):
+    with moved(COMMAND, "/usr/local/removed"):
+        place(COMMAND, f'#!/bin/sh\necho "$4" >>{bundle.directory}/reached')
+        for name in "create", "run", "restore", "exec", "start", "state", "kill", "delete", "--version":
+            attempt(WRAPPERS / bundle.runtime, name, "none")
+    assert (bundle.directory / "reached").read_text().split() == ["create", "run", "restore", "exec"]
 
 
 def test_other_calls_go_on_unchanged(bundle, logged):
