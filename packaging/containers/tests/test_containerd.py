@@ -1,15 +1,26 @@
-"""Asks containerd for a pod as a kubelet does, through the Container Runtime Interface (CRI)."""
+"""Runs the NRI plugin as its DaemonSet says, and asks containerd for pods as a kubelet does, through the
+Container Runtime Interface (CRI)."""
 
 import os
+import signal
 import subprocess
+import threading
+from contextlib import contextmanager
+from itertools import count
 from pathlib import Path
 
 import pytest
-from conftest import DRIVER, RECIPES, SLEEPS, UNTOUCHED, attempt, daemon, eventually, jobs, run
+import yaml
+from conftest import BUILT, DRIVER, IMAGES, RECIPES, SLEEPS, UNTOUCHED, attempt, daemon, eventually, jobs, place, run
 
 SOCKET = "/run/test-containerd.sock"
 CTR = ("ctr", "--address", SOCKET, "--namespace", "k8s.io")
 LOGS = Path("/var/log/pod")
+PLUGIN = RECIPES.parent / "nri"
+DAEMON_SET = yaml.safe_load((PLUGIN / "daemonset.yaml").read_text())["spec"]["template"]["spec"]
+# This is not the DaemonSet's directory, so that the plugin must learn the node's name for it.
+COPIES = Path("/var/lib/elsewhere")
+SERIAL = count()
 
 
 def varint(number):
@@ -44,92 +55,224 @@ def is_known(image):
     return call("ImageStatus", (1, message((1, image))), service="ImageService") != ""
 
 
-# The pod is on the node's network, and so needs no network plugin. Each container has its own processes.
+# A pod is on the node's network, and so needs no network plugin. Each container has its own processes.
 NAMESPACES = message((1, 2), (2, 1))
-METADATA = message((1, "train"), (2, "uid"), (3, "default"))
-POD = message((1, METADATA), (3, str(LOGS)), (8, message((2, message((1, NAMESPACES))))))
+
+
+def variable(name, value):
+    return 6, message((1, name), (2, value))
+
+
+def mount(inside, on_node, read_only=False):
+    return 7, message((1, inside), (2, str(on_node)), (3, read_only))
+
+
+class Pod:
+    def __init__(self, name):
+        self.uid = f"uid-of-{name}"
+        metadata = message((1, name), (2, self.uid), (3, "default"))
+        self.config = message((1, metadata), (3, str(LOGS)), (8, message((2, message((1, NAMESPACES))))))
+        self.id = call("RunPodSandbox", (1, self.config))
+
+    def start(self, image, user, *fields):
+        """Starts a container with a read-only root, no capabilities, and the default seccomp profile."""
+        name = f"container-{next(SERIAL)}"
+        no_capabilities, runtime_default = message((2, "ALL")), message((1, 0))
+        security = [(1, no_capabilities), (3, NAMESPACES), (5, message((1, user))), (7, True), (11, True), (15, runtime_default)]
+        config = [(1, message((1, name))), (2, message((1, f"localhost/{image}:latest"))), (11, name)]
+        config = message(*config, (15, message((2, message(*security)))), *fields)
+        return Container(call("CreateContainer", (1, self.id), (2, config), (3, self.config)), LOGS / name)
+
+    def job(self, program, *fields):
+        driver = variable("LD_LIBRARY_PATH", os.path.dirname(DRIVER))
+        return self.start("glibc", 1000, (3, program), driver, mount("/tmp", "/var/tmp"), *fields)
+
+    def train(self, *fields):
+        container = self.job("train", *fields)
+        eventually(lambda: container.output().count("\n") >= 2)
+        container.remove()
+        return container.output()
+
+
+class Container:
+    def __init__(self, id, log):
+        self.id, self.log = id, log
+        call("StartContainer", (1, id))
+
+    def output(self):
+        return "".join(line.split(" ", 3)[3] for line in self.log.read_text().splitlines(keepends=True))
+
+    def signal(self, number):
+        os.kill(int(Path(f"/run/containerd/io.containerd.runtime.v2.task/k8s.io/{self.id}/init.pid").read_text()), number)
+
+    def remove(self):
+        call("StopContainer", (1, self.id))
+        has_exited = message((1, self.id), (2, message((1, 2))))
+        eventually(lambda: call("ListContainers", (1, has_exited)))
+        call("RemoveContainer", (1, self.id))
+
+
+def build_plugin(podman):
+    """No registry is asked. The test image stands in for both bases, with this machine's Go mounted into it."""
+    go = [f"--volume={BUILT}/go/{name}:/{name}" for name in ("GOROOT", "GOMODCACHE", "GOCACHE")]
+    variables = "PATH=/GOROOT/bin:/bin", "GOMODCACHE=/GOMODCACHE", "GOCACHE=/GOCACHE", "GOPROXY=off"
+    run(
+        *podman,
+        "import",
+        *(f"--change=ENV {entry}" for entry in variables),
+        IMAGES / "glibc.tar",
+        "docker.io/library/golang:1.26",
+    )
+    run(*podman, "import", IMAGES / "glibc.tar", "docker.io/library/debian:stable-slim")
+    flags = ("--pull-never", "--network=host", "--isolation=chroot", "--layers=false", "--file", PLUGIN / "Dockerfile")
+    run(*podman, "build", *flags, *go, "--tag", "localhost/cudactx-nri", BUILT / "source")
 
 
 @pytest.fixture(scope="module")
-def pod(podman, tmp_path_factory):
+def pods(podman, tmp_path_factory):
+    """Returns one pod for the plugin and one for jobs. Nothing in containerd's settings is for cudactx."""
     directory = tmp_path_factory.mktemp("containerd")
     settings = """
-        [plugins."io.containerd.grpc.v1.cri"]
-        sandbox_image = "localhost/pause:latest"
+        version = 3
+        [plugins."io.containerd.cri.v1.images"]
+        snapshotter = "native"
+        pinned_images = {sandbox = "localhost/pause:latest"}
+        [plugins."io.containerd.cri.v1.runtime"]
         restrict_oom_score_adj = true
         disable_apparmor = true
-        disable_cgroup = true
     """
-    recipe = (
-        (RECIPES / "containerd.toml").read_text().replace("default_runtime_name", 'snapshotter = "native"\ndefault_runtime_name')
-    )
-    (directory / "config.toml").write_text(recipe + settings)
+    (directory / "config.toml").write_text(settings)
     run(*podman, "create", "--name", "pause", "glibc")
     run(*podman, "commit", "--change", 'CMD ["sleep", "1000"]', "pause", "localhost/pause")
     run(*podman, "rm", "pause")
-    run(*podman, "save", "--multi-image-archive", "--output", directory / "images", "localhost/glibc", "localhost/pause")
+    build_plugin(podman)
+    images = [f"localhost/{name}:latest" for name in ("glibc", "pause", "cudactx-nri")]
+    run(*podman, "save", "--multi-image-archive", "--output", directory / "images", *images)
     LOGS.mkdir()
-    with daemon("containerd", "--address", SOCKET, "--config", directory / "config.toml"):
+    COPIES.mkdir()
+    # containerd gives each pod a share of the CPU, for which a test machine's cgroup2 may have no controller.
+    without_shares = """[ ! -f config.json ] || sed -i 's/"shares":2//' config.json"""
+    place(directory / "bin/runc", f'#!/bin/sh\n{without_shares}\nexec /usr/bin/runc "$@"\n')
+    path = f"PATH={directory}/bin:{BUILT}/containerd:{os.environ['PATH']}"
+    with daemon("env", path, "containerd", "--address", SOCKET, "--config", directory / "config.toml"):
         eventually(lambda: attempt(*CTR, "version")[0] == 0)
         run(*CTR, "images", "import", "--snapshotter", "native", directory / "images")
-        eventually(lambda: is_known("localhost/pause:latest") and is_known("localhost/glibc:latest"))
-        name = call("RunPodSandbox", (1, POD))
-        yield name
-        call("RemovePodSandbox", (1, name))
+        eventually(lambda: all(map(is_known, images)))
+        both = Pod("plugin"), Pod("train")
+        yield both
+        for pod in both:
+            call("RemovePodSandbox", (1, pod.id))
 
 
-def start(pod, name, program, *fields):
-    """Starts a container with a read-only root, a user other than root, no capabilities, and the default seccomp profile."""
-    no_capabilities, user, runtime_default = message((2, "ALL")), message((1, 1000)), message((1, 0))
-    security = message((1, no_capabilities), (3, NAMESPACES), (5, user), (7, True), (11, True), (15, runtime_default))
-    config = message(
-        (1, message((1, name))),
-        (2, message((1, "localhost/glibc:latest"))),
-        (3, program),
-        (6, message((1, "LD_LIBRARY_PATH"), (2, os.path.dirname(DRIVER)))),
-        (7, message((1, "/tmp"), (2, "/var/tmp"))),
-        (11, name),
-        (15, message((2, security))),
-        *fields,
-    )
-    container = call("CreateContainer", (1, pod), (2, config), (3, POD))
-    call("StartContainer", (1, container))
-    return container
+@pytest.fixture
+def pod(pods):
+    return pods[1]
 
 
-def output(name):
-    eventually(lambda: (LOGS / name).read_text().count("\n") >= 2)
-    return "".join(line.split(" ", 3)[3] for line in (LOGS / name).read_text().splitlines(keepends=True))
+CONNECTED = "now get the shim"
 
 
-# The two ways in which NVIDIA's device plugin hands out a GPU.
-VARIABLE = (6, message((1, "NVIDIA_VISIBLE_DEVICES"), (2, "GPU-a0a0a0a0")))
+@pytest.fixture
+def plugin(pods):
+    """Returns a function that runs the DaemonSet's container, once that has printed the awaited words."""
+
+    @contextmanager
+    def running(*fields, awaited=CONNECTED, volumes=("nri", "copies")):
+        (spec,) = DAEMON_SET["containers"]
+        on_node = {volume["name"]: volume["hostPath"]["path"] for volume in DAEMON_SET["volumes"]} | {"copies": COPIES}
+        mounts = [
+            mount(m["mountPath"], on_node[m["name"]], m.get("readOnly", False))
+            for m in spec["volumeMounts"]
+            if m["name"] in volumes
+        ]
+        fields_of_pod = {"metadata.uid": pods[0].uid}
+        variables = [variable(v["name"], fields_of_pod[v["valueFrom"]["fieldRef"]["fieldPath"]]) for v in spec["env"]]
+        container = pods[0].start(spec["image"], spec["securityContext"]["runAsUser"], *mounts, *variables, *fields)
+        try:
+            eventually(lambda: awaited in container.output())
+            yield container
+        finally:
+            print(container.output())
+            container.remove()
+
+    return running
+
+
+# Three of the ways in which NVIDIA's device plugin hands out a GPU.
+VARIABLE = variable("NVIDIA_VISIBLE_DEVICES", "GPU-a0a0a0a0")
 DEVICE = (8, message((1, "/dev/nvidia0"), (2, "/dev/null"), (3, "rw")))
-OFF = (6, message((1, "CUDACTX_DISABLE"), (2, "1")))
+CDI = (17, message((1, "nvidia.com/gpu=0")))
+
+
+def argument(word):
+    return 4, word
+
+
+def test_which_containers_sleep(plugin, pod):
+    with plugin():
+        assert [pod.train(way) for way in (VARIABLE, DEVICE, CDI)] == [SLEEPS] * 3
+        assert pod.train(DEVICE, variable("LD_PRELOAD", "libdl.so.2")) == SLEEPS
+        assert pod.train() == UNTOUCHED
+        assert pod.train(DEVICE, variable("CUDACTX_DISABLE", "1")) == UNTOUCHED
+        assert not list(COPIES.iterdir())
+
+
+def test_policies(plugin, pod):
+    with plugin(argument("--sync=block,1=spin")):
+        assert pod.train(DEVICE) == "4 shim\n1 driver\n"
+        assert pod.train(DEVICE, variable("CUDACTX_SYNC", "spin")) == "1 driver\n1 driver\n"
+    with plugin(argument("--sync=block,GPU-a0=spin"), variable("CUDACTX_LIBRARY", DRIVER)):
+        assert pod.train(DEVICE) == "1 driver\n4 shim\n"
+
+
+def test_a_long_job_outlasts_the_plugin(plugin, pod):
+    """The host sees it, commands that join it sleep, and its copy goes only after it."""
+    with plugin():
+        server = pod.job("serve", VARIABLE)
+    (job,) = eventually(jobs)
+    assert server.id in Path(f"/proc/{job['pid']}/cgroup").read_text()
+    with plugin():
+        assert SLEEPS in call("ExecSync", (1, server.id), (2, "train"))
+    server.remove()
+    assert len(list(COPIES.iterdir())) == 1
+    with plugin():
+        assert not list(COPIES.iterdir())
+
+
+def test_a_plugin_that_is_down(plugin, pod):
+    with plugin() as container:
+        container.signal(signal.SIGKILL)
+        assert pod.train(DEVICE) == UNTOUCHED
+
+
+def test_a_plugin_that_dies_with_a_request_unanswered(plugin, pod):
+    with plugin() as container:
+        container.signal(signal.SIGSTOP)
+        killer = threading.Timer(1, container.signal, [signal.SIGKILL])
+        killer.start()
+        assert pod.train(DEVICE) == UNTOUCHED
+        killer.join()
+
+
+def test_a_plugin_that_is_slow(plugin, pod):
+    with plugin() as container:
+        container.signal(signal.SIGSTOP)
+        assert pod.train(DEVICE) == UNTOUCHED
+        container.signal(signal.SIGCONT)
+        eventually(lambda: container.output().count(CONNECTED) == 2)
+        assert pod.train(DEVICE) == SLEEPS
 
 
 @pytest.mark.parametrize(
-    ("name", "fields", "printed"),
+    ("fields", "options"),
     [
-        ("variable", [VARIABLE], SLEEPS),
-        ("device", [DEVICE], SLEEPS),
-        ("sidecar", [], UNTOUCHED),
-        ("off", [DEVICE, OFF], UNTOUCHED),
+        ([argument("--sync=blok")], {"awaited": 'did you mean "block"'}),
+        ([argument("--sync=name:*H100*=block")], {"awaited": "needs a list of the node's GPUs"}),
+        ([], {"awaited": "has no directory of the node", "volumes": ["nri"]}),
+        ([variable("CUDACTX_DISABLE", "1")], {"awaited": "off=true"}),
     ],
-    ids=["variable", "device", "sidecar", "off"],
+    ids=["a wrong flag", "no driver", "no directory", "switched off"],
 )
-def test_which_containers_sleep(pod, logged, name, fields, printed):
-    start(pod, name, "train", *fields)
-    assert (output(name), logged()) == (printed, "")
-
-
-def test_the_pause_container_is_untouched(pod):
-    assert "/dev/cudactx" not in Path(f"/run/containerd/io.containerd.runtime.v2.task/k8s.io/{pod}/config.json").read_text()
-
-
-def test_the_host_sees_a_job(pod):
-    container = start(pod, "server", "serve", VARIABLE)
-    (job,) = eventually(jobs)
-    assert container in Path(f"/proc/{job['pid']}/cgroup").read_text()
-    call("StopContainer", (1, container), (2, 100))
-    assert not jobs()
+def test_a_plugin_that_is_wrong_or_off(plugin, pod, fields, options):
+    with plugin(*fields, **options):
+        assert pod.train(DEVICE) == UNTOUCHED
