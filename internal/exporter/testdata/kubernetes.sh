@@ -1,7 +1,11 @@
 #!/usr/bin/env bash
+# Usage: kubernetes.sh MONITOR MANIFEST...
 # Starts Kubernetes' API server, and has it accept each manifest and refuse a misspelt copy. No kubelet
-# runs them. .ci/monitoring runs this in namespaces of its own, whose end stops the servers.
+# runs them. Then pods.py tries the files in the directory MONITOR.
+# .ci/monitoring runs this in namespaces of its own, whose end stops the servers.
 set -euo pipefail
+monitor=$1
+shift
 token=$(openssl rand -hex 16)
 echo "$token,admin,admin,system:masters" >tokens.csv
 openssl genrsa -out accounts.key 2048 2>/dev/null
@@ -28,3 +32,11 @@ for manifest; do
 	grep -q 'unknown field.*readonlyRoot' refusal
 	ask create --validate=strict --warnings-as-errors -f "$manifest"
 done
+
+# Programs find the API server as they would in a pod. This /run is the namespace's own.
+account=/run/secrets/kubernetes.io/serviceaccount
+mount -t tmpfs none /run
+mkdir -p $account
+printf %s "$token" >$account/token
+cp certificates/apiserver.crt $account/ca.crt
+KUBECONFIG=/dev/null KUBERNETES_SERVICE_HOST=127.0.0.1 KUBERNETES_SERVICE_PORT=6443 python3 "$(dirname "$0")/pods.py" "$monitor"

@@ -42,13 +42,15 @@ tests:
         exp_alerts:
           - exp_labels: {severity: info, instance: a, user: ada, job_id: "42"}
             exp_annotations:
-              summary: A job of ada on a found the driver without the shim, so its waits spin. "cudactx ps" gives the cure.
+              summary: A job of ada on a lost the shim on its way, so its waits spin. "cudactx ps" gives the cure.
 
   - name: an exporter that is stuck or refused
     interval: 1m
     input_series:
       - {series: 'cudactx_last_scan_timestamp_seconds{instance="stuck"}', values: 0+0x30}
       - {series: 'cudactx_last_scan_timestamp_seconds{instance="well"}', values: 0+60x30}
+      - {series: 'cudactx_scan_failures_total{instance="well"}', values: 2+0x30}
+      - {series: 'cudactx_scan_failures_total{instance="failing"}', values: 0+1x30}
       - {series: 'cudactx_refused_processes{instance="well"}', values: 0+0x30}
       - {series: 'cudactx_processes_hidden{instance="well"}', values: 0+0x30}
       - {series: 'cudactx_refused_processes{instance="refused"}', values: 3+0x30}
@@ -58,6 +60,34 @@ tests:
         eval_time: 25m
         exp_alerts:
           - exp_labels: {severity: info, instance: stuck}
-            exp_annotations: {summary: "The exporter on stuck has stopped scanning, or may not inspect some processes."}
+            exp_annotations: {summary: "The exporter on stuck fails to scan, or may not inspect some processes."}
           - exp_labels: {severity: info, instance: refused}
-            exp_annotations: {summary: "The exporter on refused has stopped scanning, or may not inspect some processes."}
+            exp_annotations: {summary: "The exporter on refused fails to scan, or may not inspect some processes."}
+          - exp_labels: {severity: info, instance: failing}
+            exp_annotations: {summary: "The exporter on failing fails to scan, or may not inspect some processes."}
+
+  - name: a long wait on a node whose exporter names nobody
+    interval: 1m
+    input_series:
+      - {series: 'cudactx_longest_wait_seconds{instance="private"}', values: 0+60x20}
+      - {series: 'cudactx_anonymous{instance="private"}', values: 1+0x20}
+      - {series: 'cudactx_longest_wait_seconds{instance="open"}', values: 0+60x20}
+      - {series: 'cudactx_anonymous{instance="open"}', values: 0+0x20}
+    alert_rule_test:
+      - alertname: CudactxLongWaitOnNode
+        eval_time: 11m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: private}
+            exp_annotations: {summary: A process on private has waited for its GPU for 11m 0s.}
+
+  - name: a pod keeps its one name after its end, under two copies of kube-state-metrics
+    interval: 1m
+    input_series:
+      - {series: 'kube_pod_info{instance="first",uid="u1",namespace="lab",pod="train"}', values: 1+0x5 stale}
+      - {series: 'kube_pod_info{instance="second",uid="u1",namespace="lab",pod="train"}', values: 1+0x5 stale}
+      - {series: 'kube_pod_info{instance="first",uid="u2",namespace="lab",pod="no-gpu"}', values: 1+0x10}
+      - {series: 'cudactx_job_saved_core_seconds_total{instance="a",user="ada",job_id="u1"}', values: 0+60x10}
+    promql_expr_test:
+      - expr: job_id:cudactx_pod:info
+        eval_time: 9m
+        exp_samples: [{labels: 'job_id:cudactx_pod:info{job_id="u1",namespace="lab",pod="train"}', value: 1}]

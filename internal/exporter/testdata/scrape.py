@@ -1,27 +1,19 @@
-"""Has a real Prometheus scrape the exporter while jobs start and are killed, and asks it for the core-hours.
+"""Has a real Prometheus scrape the exporter while jobs start and are killed, and asks it for the core-hours and the dashboard.
 
-"scrape.py DIR" takes the directory of the unit and the rules. The exporter gets the unit's capabilities and no others.
+"scrape.py DIR" takes the directory of the unit, the rules and the rest. The exporter gets the unit's capabilities and no others.
 """
 
 import json
 import re
 import subprocess
-import sys
 import time
 from functools import partial
 from pathlib import Path
-from urllib.parse import quote
 
-from rig import ADDRESS, CUDACTX, HERE, UNTOUCHED, get, kill, metrics, scenario, start_exporter, start_job, wait_for, want
+from prometheus import MONITOR, POD_PANEL, check_rules_ran, dashboard, query, shown_by, start_prometheus
+from rig import CUDACTX, HERE, UNTOUCHED, kill, metrics, scenario, start_exporter, start_job, wait_for, want
 
-MONITOR = Path(sys.argv[1])
-PROMETHEUS = "127.0.0.1:19090"
 ADA, NAMELESS = 70001, 70002
-
-
-def query(expression):
-    result = json.loads(get(f"http://{PROMETHEUS}/api/v1/query?query={quote(expression)}"))["data"]["result"]
-    return [(series["metric"], float(series["value"][1])) for series in result]
 
 
 def add_a_user_outside_passwd():
@@ -39,19 +31,6 @@ def start_exporter_as_the_unit_does():
     return start_exporter("--interval", "250ms", wrapper=wrapper.split())
 
 
-def start_prometheus():
-    (HERE / "rules.yml").write_text(re.sub(r"(interval|for): \d+m", r"\1: 1s", (MONITOR / "rules.yml").read_text()))
-    configuration = {
-        "global": {"scrape_interval": "250ms", "evaluation_interval": "1s"},
-        "rule_files": ["rules.yml"],
-        "scrape_configs": [{"job_name": "cudactx", "static_configs": [{"targets": [ADDRESS]}]}],
-    }
-    (HERE / "prometheus.yml").write_text(json.dumps(configuration))
-    options = f"--config.file prometheus.yml --web.listen-address {PROMETHEUS} --storage.tsdb.path data --log.level error"
-    subprocess.Popen(["prometheus", *options.split()])
-    wait_for("a scrape", lambda: query("up == 1"))
-
-
 def start(user, job_id, *words):
     variables = {**UNTOUCHED, "CUDACTX_CACHE": str(HERE / f"cache-{user}"), "SLURM_JOB_ID": job_id, "RANK": "3"}
     return start_job([CUDACTX, "run", "--strict", *words], variables, user)
@@ -65,10 +44,10 @@ def asleep(job):
 
 add_a_user_outside_passwd()
 exporter = start_exporter_as_the_unit_does()
-start_prometheus()
+start_prometheus("prometheus.yml")
 
 steady = start(ADA, "101", *scenario("loaders", "0", "--api-key", "SECRET"))
-bypass = start(NAMELESS, '"\\\n\udcff' * 50, "env", f"LD_LIBRARY_PATH={HERE}/driver", *scenario("job", "rests"))
+bypass = start(NAMELESS, '"\\\n\udcff' * 50, "env", "LD_PRELOAD=", *scenario("job", "rests"))
 saved = 0
 for job_id in "102", "103":
     job = start(ADA, job_id, *scenario("job", "hangs"))
@@ -80,9 +59,14 @@ text = metrics()
 subprocess.run(["promtool", "check", "metrics"], input=text.encode(), check=True)
 want("no argument is served, and nothing is refused", "SECRET" not in text and "cudactx_refused_processes 0" in text)
 wait_for("a wait with its job and rank", lambda: query('cudactx_process_waiting_seconds{user="ada",job_id="101",rank="3"} > 5'))
-alerts = wait_for("an alert", lambda: query('ALERTS{alertstate="firing"}'))
+wait_for("an alert for the long wait", lambda: query('ALERTS{alertname="CudactxLongWait",alertstate="firing",job_id="101"}'))
+alerts = wait_for("another alert", lambda: query('ALERTS{alertname!="CudactxLongWait",alertstate="firing"}'))
 firing = [(labels["alertname"], labels["user"]) for labels, _ in alerts]
 want("the job that bypasses the shim has an alert", firing == [("CudactxShimBypassed", str(NAMELESS))])
+panels = {title: shown_by(title, expression) for title, expression in dashboard().items() if title != POD_PANEL}
+want("the dashboard has the long wait", [labels["job_id"] for labels, _ in panels["Waits of over ten seconds"]] == ["101"])
+want("and the bypass", "bypassed" in [labels["state"] for labels, _ in panels["Jobs whose waits do not sleep"]])
+check_rules_ran()
 wait_for("the end of the killed jobs", lambda: query('absent(cudactx_process_info{job_id=~"102|103"}) and on () up == 1'))
 wait_for("their totals", lambda: len(query('cudactx_job_saved_core_seconds_total{job_id=~"102|103"} > 3')) == 2)
 
