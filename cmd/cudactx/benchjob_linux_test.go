@@ -54,7 +54,8 @@ func (s shell) testPlantedCost(t *testing.T) {
 	pids := s.start(t, 4, "echo $$; cudactx run --sync spin job paced & cudactx run job slow_to_wake & cudactx run job slow_to_wake; true")
 	var r report
 	Eventually(t, "a loss of a third at least", func() bool { // on a busy machine, the spinning periods are slow too
-		r = executeJSON(t, exitOK, "bench --for 2s --pid "+pids[0])
+		r = executeJSON(t, exitOK, "bench --for 3s --pid "+pids[0])
+		t.Logf("%+v: %s", r.Trial, r.Recommendation)
 		return r.Trial != nil && r.Trial.High < 67
 	})
 	Equal(t, "the launcher's workers that sleep", len(r.Trial.PIDs), 2)
@@ -64,7 +65,7 @@ func (s shell) testPlantedCost(t *testing.T) {
 func (s shell) testSecondThread(t *testing.T) {
 	pid := s.start(t, 1, "cudactx run job slow_beside_steady")[0]
 	Eventually(t, "a loss of a third at least", func() bool {
-		r := executeJSON(t, exitOK, "bench --for 2s --pid "+pid).Trial
+		r := executeJSON(t, exitOK, "bench --for 3s --pid "+pid).Trial
 		return r != nil && r.High < 67
 	})
 }

@@ -22,6 +22,7 @@ import (
 
 	cudactx "github.com/cudactx/cudactx/ctx"
 	"github.com/cudactx/cudactx/ctx/intercept"
+	"github.com/cudactx/cudactx/cuda"
 	"github.com/cudactx/cudactx/flags"
 	"github.com/cudactx/cudactx/internal/bench"
 	"github.com/cudactx/cudactx/internal/live"
@@ -177,6 +178,8 @@ func TestAProcessThatInstallsTheShimShows(t *testing.T) {
 	InChild(t, onTestDriver, func() {
 		self := strconv.Itoa(os.Getpid())
 		Check(t, intercept.Install())
+		execute(t, exitFailed, "ps "+self) // a shim without a driver is no job
+		Must(cuda.Load())(t)
 		awaitState(t, self, counters.Idle) // and not unwrapped, though it has no page yet
 		manager := Must(cudactx.Open(t.Context(), cudactx.WithPolicy(Must(flags.Parse("1=block"))(t))))(t)
 		Equal(t, "its modes", executeJSON(t, exitOK, "ps "+self).Processes[0].Mode, "block")

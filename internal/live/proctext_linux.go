@@ -18,6 +18,7 @@ const tick = 10 * time.Millisecond
 type stat struct {
 	name            string
 	mainEnded       bool // its main thread has ended, which others may outlive
+	runnable        bool
 	parent, session PID
 	cpu             time.Duration
 	threads         int
@@ -62,7 +63,7 @@ func parseStat(text string) (stat, error) {
 	}
 	const idBits, tickBits = 32, 39
 	return stat{
-		name: text[nameStart+1 : nameEnd], mainEnded: fields[0] == "Z" || fields[0] == "X",
+		name: text[nameStart+1 : nameEnd], mainEnded: fields[0] == "Z" || fields[0] == "X", runnable: fields[0] == "R",
 		parent: PID(number(parent, idBits)), session: PID(number(session, idBits)),
 		cpu:     time.Duration(number(userTime, tickBits)+number(systemTime, tickBits)) * tick,
 		threads: int(number(threads, idBits)), started: time.Duration(number(startTime, tickBits)) * tick,

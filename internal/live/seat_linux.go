@@ -39,27 +39,42 @@ func newSeat(jobs []*job) *seat {
 	return s
 }
 
+// keepOff counts the caller's core as the job's only if a busy thread wants it just now. One that sleeps there loses nothing.
 func (s *seat) keepOff() (wasApart bool) {
-	core, busy := currentCore(), s.busyCores()
-	s.moveTo(cmp.Or(s.own.without(s.jobsMayUse).without(busy), s.own.without(busy), s.own))
-	return !busy.has(core)
+	core, used := currentCore(), s.usedCores()
+	s.moveTo(cmp.Or(s.own.without(s.jobsMayUse).without(used.busy), s.own.without(used.busy), s.own.without(used.hot), s.own))
+	return !used.wanted.has(core)
 }
 
 func (s *seat) leave() { s.moveTo(s.own) }
 
-// busyCores returns those on which the jobs' busy threads ran last. It judges a thread by the whole
-// trial so far, since one that sleeps in this period will spin in another.
-func (s *seat) busyCores() (busy coreSet) {
-	const minCPU = 2 * tick // one tick can be chance
-	busyFrom := max(time.Duration(littleCPU*float64(time.Since(s.began))), minCPU)
+// usedCores is those on which the jobs' threads ran last: the busy threads, the hot ones among
+// those, and the busy ones that are ready to run.
+type usedCores struct{ busy, hot, wanted coreSet }
+
+// usedCores judges a thread by the whole trial so far, since one that sleeps in this period will spin in another.
+func (s *seat) usedCores() (used usedCores) {
+	const (
+		minCPU = 2 * tick // one tick can be chance
+		hotCPU = 0.25     // a thread that always waits, and spins in half of the periods, has twice as much
+	)
 	for _, j := range s.jobs {
 		for id, thread := range j.readThreads() {
-			if thread.cpu-s.cpuBefore[id] >= busyFrom {
-				busy.add(thread.core)
+			cpu := thread.cpu - s.cpuBefore[id]
+			share := cpu.Seconds() / time.Since(s.began).Seconds()
+			if cpu < minCPU || share < littleCPU {
+				continue
+			}
+			used.busy.add(thread.core)
+			if share >= hotCPU {
+				used.hot.add(thread.core)
+			}
+			if thread.runnable {
+				used.wanted.add(thread.core)
 			}
 		}
 	}
-	return busy
+	return used
 }
 
 // moveTo moves the runtime's threads too, since they wake often while a goroutine polls. If a

@@ -55,7 +55,8 @@ def pytorch() -> None:
     torchrun = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", "--master-addr=127.0.0.1"]
     jobs = {  # each with its state and its number of workers
         "matrix products": ([*RUN, sys.executable, JOBS, "products"], "sleeping", 1),
-        "a job script that puts the driver first": ([*RUN, *script, sys.executable, JOBS, "products"], "bypassed", 1),
+        "a job script that replaces LD_PRELOAD": ([*RUN, "env", "LD_PRELOAD=", sys.executable, JOBS, "products"], "bypassed", 1),
+        "one that puts the driver first": ([*RUN, *script, sys.executable, JOBS, "products"], "sleeping", 1),
         "eager generate()": ([*RUN, sys.executable, JOBS, "generate"], "host_bound", 1),
         "a loop around event.query()": ([*RUN, sys.executable, JOBS, "query"], "polling", 1),
         "torchrun": ([*RUN, *torchrun, JOBS, "training"], "sleeping", 2),

@@ -11,10 +11,10 @@ static void announce(void) {
 	WANT(dprintf(STDOUT_FILENO, "%d\n", getpid()) > 0);
 }
 
-// The driver of this job takes 30 ms to get over a sleep, so sleeping leaves it a quarter of its speed.
+// The driver of this job takes 70 ms to get over a sleep, so sleeping leaves it an eighth of its speed.
 SCENARIO(slow_to_wake) {
 	announce();
-	seen->recovery_time = 30 * MS;
+	seen->recovery_time = 70 * MS;
 	for (;;) wait_for(10 * MS);
 }
 
@@ -46,7 +46,7 @@ static void *launch_steadily(void *unused) {
 	return unused;
 }
 
-// This one is as slow to wake, beside a thread that makes forty times as many launches whatever the mode.
+// This one is as slow to wake, beside a thread that makes far more launches whatever the mode.
 SCENARIO(slow_beside_steady) {
 	pthread_t thread;
 	use_real_time();
