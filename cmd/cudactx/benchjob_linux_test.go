@@ -38,6 +38,7 @@ func TestTrials(t *testing.T) {
 	for name, test := range map[string]func(*testing.T){
 		"a planted cost": s.testPlantedCost, "no cost": s.testNoCost, "queries": s.testTrialOfQueries, "refusals": s.testRefusedTrials,
 		"endings": s.testTrialEndings, "killed": s.testKilledTrial, "a second thread": s.testSecondThread, "cores": s.testTrialsCores,
+		"a quota": s.testTrialsQuota,
 	} {
 		t.Run(name, test) // one at a time, since a trial moves this whole process
 	}
@@ -83,6 +84,15 @@ func (s shell) testTrialsCores(t *testing.T) {
 
 	output := s.awaitOutput(t, "pinned cudactx bench --for 2s --pid "+pid, "had no core but the job's")
 	Equal(t, "a speed in "+output, strings.Contains(output, "Speed:"), false)
+}
+
+// In a mount namespace of its own, the trial finds itself and the job in one group with a quota of half a CPU.
+func (s shell) testTrialsQuota(t *testing.T) {
+	s.needs(t, "unshare --mount true")
+	Place(t, []byte(`mount -t tmpfs none /sys/fs/cgroup; mkdir /sys/fs/cgroup/pod; echo 50000 100000 >/sys/fs/cgroup/pod/cpu.max
+echo 0::/pod >groups; for pid in $$ $1; do mount --bind groups /proc/$pid/cgroup; done
+exec cudactx bench --for 500ms --pid $1`), s.dir, "in-pod")
+	s.awaitOutput(t, "unshare --mount sh in-pod "+s.start(t, 1, "cudactx run job paced")[0], "shares the job's CPU quota")
 }
 
 // One trial in twenty is meant to miss.

@@ -245,6 +245,30 @@ func TestWhichThreadsMatter(t *testing.T) {
 	}
 }
 
+// By chance, one of many threads is always slower in the periods of sleep.
+func TestManyThreadsMakeNoFalseLoss(t *testing.T) {
+	const trials, threads = 50, 16
+	random, falseLosses := rand.New(rand.NewPCG(1, 2)), 0
+	for range trials {
+		pairs := make([]pair, 20)
+		for i := range pairs {
+			for way := range pairs[i].periods {
+				p := period{time: minPeriod, threads: map[live.ThreadID]live.ThreadProgress{}}
+				for slot := range threads {
+					p.threads[live.ThreadID{Slot: slot}] = live.ThreadProgress{Launches: 900 + random.Uint64N(200)}
+				}
+				pairs[i].periods[way] = p
+			}
+		}
+		if s, _ := speedOf(pairs); s.high < 1 {
+			falseLosses++
+		}
+	}
+	if falseLosses > trials/10 {
+		t.Errorf("%d of %d trials found a loss", falseLosses, trials)
+	}
+}
+
 func TestAWaiterThatNeverLaunchesAgainDoesNotHoldUpTheTrial(t *testing.T) {
 	job := madeUpJob{burst: 1, wait: steady(time.Hour), tick: time.Millisecond}
 	WantText(t, Must(job.try(t.Context(), 20*time.Second, 1))(t).Advice, "leave it on")
@@ -309,6 +333,17 @@ func TestPairsOnTheJobsCoreAreLeftOut(t *testing.T) {
 	if r := Must(job.try(t.Context(), 4*time.Second, 1))(t); r.Low < 99.8 || r.High > 100.2 {
 		t.Errorf("crowded at first: %+v", r)
 	}
+}
+
+func TestACrowdedBorderSpoilsThePairsOnBothSides(t *testing.T) {
+	pairsKept := func(crowdedLook int) int {
+		looks := 0
+		job := madeUpJob{burst: 1, wait: steady(time.Millisecond), crowded: func() bool { looks++; return looks == crowdedLook }}
+		return Must(job.try(t.Context(), 2*time.Second, 1))(t).Pairs
+	}
+	// One look comes before the trial, and then one as each period begins.
+	Equal(t, "pairs lost to a border within one", pairsKept(0)-pairsKept(5), 1)
+	Equal(t, "pairs lost to a border between two", pairsKept(0)-pairsKept(4), 2)
 }
 
 func TestATrialWithNoRoomOfItsOwnCannotTell(t *testing.T) {
