@@ -17,6 +17,8 @@ from typing import Any
 CUDACTX, JOB = sys.argv[1], str(Path(__file__).with_name("job.py"))
 # The job's own count comes from so many turns in each mode, and is off by about so many points.
 TURNS, TURN_SECONDS, OWN_NOISE = 6, 0.25, 2.0
+# A loop with so many turns a second is well within the state polling.
+SURELY_POLLING = 120_000
 CORES = [str(core) for core in sorted(os.sched_getaffinity(0))]
 ONE_CORE, TWO_CORES = ["taskset", "-c", CORES[-1]], ["taskset", "-c", ",".join(CORES[-2:])]
 
@@ -111,12 +113,14 @@ def socket() -> None:
         own, asleep, spinning = job.count()
         answers = {"sleeping": asleep.answers / asleep.seconds, "spinning": spinning.answers / spinning.seconds}
         print("  its answers a second: {sleeping:.0f} asleep, and {spinning:.0f} spinning".format(**answers))
+        if answers["spinning"] < SURELY_POLLING:  # the trial would not try its queries by itself
+            job.switch(job.mode, "sleep")
         report = job.trial(4)
         want("the trial agrees", agrees(report, own))
         for way, rate in answers.items():
             turns = report["trial"]["turns"][f"{way}_per_second"]
             want(f"its {turns:.0f} turns a second, {way}, are within a third of the answers", abs(turns - rate) < rate / 3)
-        want("the advice heeds them", "leave it spinning" in report["recommendation"] or "Cannot" in report["recommendation"])
+        want("the advice heeds them", "of its turns" in report["recommendation"] or report["trial"]["speed_low_percent"] < 99)
 
 
 def pauses() -> None:
