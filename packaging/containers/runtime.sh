@@ -25,7 +25,7 @@ locate() {
 # cudactx is given "true" for a runtime, so that the real one runs even if the command is broken.
 # Without the parentheses, dash would unblock the signals that the engine has blocked.
 case " $* " in *" create "* | *" run "* | *" restore "* | *" exec "*)
-	locate cudactx /usr/local/bin:/usr/bin && { (exec "$found" oci -- true "$@"); } </dev/null >/dev/null 2>&1
+	{ locate cudactx /usr/local/bin:/usr/bin && (exec "$found" oci -- true "$@"); } </dev/null >/dev/null 2>&1
 esac
 
 locate "${0##*/}" "$directories" && exec "$found" "$@"
