@@ -15,7 +15,7 @@ import (
 
 // benchProgram is "bench -- PROGRAM". It reports the turns that were completed.
 func (c *benchCommand) benchProgram(ctx context.Context, in *invocation) error {
-	if _, err := in.reportDriver(); err != nil {
+	if _, err := launch.FindShim(); err != nil { // better to hear of that now than after the untouched run
 		return err
 	}
 	program := bench.Program{Words: in.operands, Environ: launch.EnvironWithoutPolicy()}

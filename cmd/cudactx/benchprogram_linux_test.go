@@ -47,7 +47,8 @@ func (s shell) testBench(t *testing.T) {
 		"echo true >plain; chmod +x plain; cudactx bench --runs 1 -- plain":                           {"Runs in each setup: 1", "=> 0"},
 		"cudactx bench --runs 2":                                                                      {"--runs does not apply", "=> 2"},
 		"cudactx bench --simulate 1 -- program":                                                       {"--simulate does not apply", "=> 2"},
-		"CUDACTX_LIBRARY=/none/libcuda.so.1 cudactx bench -- program":                                 {"=> 3"},
+		"CUDACTX_CACHE=/dev/null/cache cudactx bench -- program":                                      {"CUDACTX_CACHE", "=> 1"},
+		"LD_LIBRARY_PATH= cudactx bench --runs 1 -- true":                                             {"Runs in each setup: 1", "=> 0"},
 		"cudactx bench -- sh -c 'echo >>n; test $(wc -l <n) -lt 5 || { kill -INT $PPID; sleep 60; }'": {"Runs in each setup: 1", "=> 130"},
 	} {
 		WantText(t, s.run(t, script), parts...)

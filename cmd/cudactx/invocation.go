@@ -79,20 +79,12 @@ func (p *policyFlags) declare(set *flag.FlagSet) {
 
 // open reports on the driver even when it then fails to start.
 func (in *invocation) open(ctx context.Context, options ...cudactx.Option) (*cudactx.Manager, error) {
-	driver, err := in.reportDriver()
-	if err != nil {
-		return nil, err
-	}
-	return cudactx.Open(ctx, append(options, cudactx.WithDriver(driver), cudactx.WithHealthyDevices())...)
-}
-
-func (in *invocation) reportDriver() (*cuda.Driver, error) {
 	driver, err := in.loadDriver()
 	if err != nil {
 		return nil, err
 	}
 	in.report.Driver = describeDriver(driver)
-	return driver, nil
+	return cudactx.Open(ctx, append(options, cudactx.WithDriver(driver), cudactx.WithHealthyDevices())...)
 }
 
 func describeDriver(driver *cuda.Driver) *driverReport {

@@ -57,6 +57,7 @@ func (s shell) testPlaces(t *testing.T) {
 	for _, mode := range []string{"777", "1777", "2777,gid=1234", "775,gid=1234"} {
 		s.wantAside(t, "container mode="+mode+asUser+"RUN", `other users can write to "/mnt"`, "1")
 	}
+	s.wantAside(t, inVolume("1777", home+`exec "$@"`)+" sh"+asUser+"RUN", `other users can write to "/mnt"`, "1")
 	s.wantAside(t, "container mode=755,uid=4321"+asUser+"RUN", `other users can write to "/mnt"`, "1")
 	s.wantAside(t, "container mode=755,uid=1234,noexec"+asUser+"RUN", "noexec (", "1")
 	s.wantAside(t, "container mode=1777,noexec env CUDACTX_CACHE=/mnt"+asUser+"RUN", "noexec (", "1")
@@ -64,11 +65,12 @@ func (s shell) testPlaces(t *testing.T) {
 	s.wantAside(t, "container mode=700 RUN", `drops from root to a user could not enter "/mnt"`, "1")
 
 	s.want(t, map[string]string{
-		inVolume("755", home+asUser+run):                                 in("/mnt/home/.cache/cudactx/HASH"),
-		inVolume("755", home+asUser+"unshare -Ur "+run):                  in("/mnt/home/.cache/cudactx/HASH"),
-		inVolume("755", home+asUser+"unshare -Uc "+run):                  in("/mnt/home/.cache/cudactx/HASH"),
-		inVolume("755", varCache+"umask 77; cudactx run"+asUser+"where"): in("/var/cache/cudactx/HASH"),
-		inVolume("777", "CUDACTX_CACHE=/mnt"+asUser+run):                 in("/mnt/HASH"),
+		inVolume("755", home+asUser+run):                                           in("/mnt/home/.cache/cudactx/HASH"),
+		inVolume("755", home+asUser+"unshare -Ur "+run):                            in("/mnt/home/.cache/cudactx/HASH"),
+		inVolume("755", home+asUser+"unshare -Uc "+run):                            in("/mnt/home/.cache/cudactx/HASH"),
+		inVolume("755", varCache+"umask 77; cudactx run"+asUser+"where"):           in("/var/cache/cudactx/HASH"),
+		inVolume("755", home+"install -d -m 775 -o 1234 $HOME/.cache;"+asUser+run): in("/mnt/home/.cache/cudactx/HASH"),
+		inVolume("777", "CUDACTX_CACHE=/mnt"+asUser+run):                           in("/mnt/HASH"),
 		// A cache that root has filled serves other users, read-only.
 		inVolume("755", "export CUDACTX_CACHE=/mnt; cudactx run true; mount -o remount,ro /mnt;"+asUser+run): in("/mnt/HASH"),
 		// With no place of its own, a user's run keeps the shim that it has inherited.

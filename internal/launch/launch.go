@@ -86,10 +86,14 @@ func (o Options) Environ() (shim.Environment, error) {
 // and a worker that runs the same source may see too few devices for its selectors.
 func (o Options) ProgramEnviron() (shim.Environment, error) {
 	outer := inheritedSettings()
+	// The inherited modes hold the job's selectors already, and the mode for the devices that they leave out.
+	if _, isPreloaded := shim.Environment(os.Environ()).Preloaded(); isPreloaded && outer.IgnoresSync {
+		return os.Environ(), nil
+	}
 	if outer.Modes != nil {
 		o.Policy = flags.Policy{}
 	}
-	o.Report, o.FullCommand, o.KeepsSelectors = outer.Report, outer.FullCommand, outer.IgnoresSync
+	o.Report, o.FullCommand = outer.Report, outer.FullCommand
 	return o.Environ()
 }
 

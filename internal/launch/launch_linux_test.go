@@ -63,6 +63,7 @@ func TestWhosePolicyHolds(t *testing.T) {
 		{"", "", "0=block", "yield", "yield", "yield"},
 		{"spin,queries=sleep", "", "", "", "spin,queries=sleep", "spin,queries=sleep"},
 		{"spin", "", "block", "", "block", "spin"},
+		{"", "block,0=spin,ignore-sync", "yield", "0=spin", "yield," + first + "=spin", "block,0=spin,ignore-sync"},
 		{"spin", "yield,report", "", "", "yield", "yield,report"},
 	} {
 		Place(t, []byte(c.ofNode), string(dir), shim.SettingsName)

@@ -45,7 +45,7 @@ func (w writers) checkFiles(d Dir) error {
 }
 
 // check returns an error if anyone else can write to path, or to a directory above it.
-func (w writers) check(path string) error {
+func (w writers) check(path string) (err error) {
 	for insideOurs := false; path != filepath.Dir(path); path = filepath.Dir(path) {
 		var info unix.Stat_t
 		if err := unix.Lstat(path, &info); errors.Is(err, fs.ErrNotExist) {
@@ -54,16 +54,20 @@ func (w writers) check(path string) error {
 			return &fs.PathError{Op: "lstat", Path: path, Err: err}
 		}
 		isOurs := int(info.Uid) == os.Geteuid()
+		// Nobody reaches what lies in a private home, although a umask of 002 has opened it to a group.
+		if isOurs && info.Mode&unix.S_IFMT == unix.S_IFDIR && info.Mode&(unix.S_IXGRP|unix.S_IXOTH) == 0 {
+			err = nil
+		}
 		// A user namespace shows root and all other users as one nobody. Those who own what
 		// is above the user's own directory are trusted there, since they could replace all of it.
 		ownerIsTrusted := isOurs || info.Uid == 0 || slices.Contains(w.users, info.Uid) || (insideOurs && isUnmapped(info.Uid))
 		groupIsTrusted := info.Mode&unix.S_IWGRP == 0 || slices.Contains(w.groups, info.Gid)
 		if !ownerIsTrusted || !groupIsTrusted || info.Mode&unix.S_IWOTH != 0 {
-			return fmt.Errorf("other users can write to %q", path)
+			err = fmt.Errorf("other users can write to %q", path)
 		}
 		insideOurs = insideOurs || isOurs
 	}
-	return nil
+	return err
 }
 
 // CheckReachable refuses a private directory for root. Its program may drop to a user, as entry
