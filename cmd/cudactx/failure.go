@@ -84,3 +84,9 @@ func (k errorKind) exitCode() exitCode {
 		return exitFailed
 	}
 }
+
+// fail prints an error, and returns its exit code.
+func (w world) fail(err error) exitCode {
+	printError(w.stderr, err)
+	return kindOf(err).exitCode()
+}

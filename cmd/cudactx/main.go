@@ -24,6 +24,8 @@ Usage:
   cudactx run   [flags] -- PROGRAM [ARG...]
                           run any CUDA program, with waits that sleep
   cudactx env   [flags]   print the variables that do the same, for a shell or a scheduler
+  cudactx node on [flags] | off | status
+                          do the same for every program on this machine
   cudactx oci   [flags] -- RUNTIME [ARG...]
                           stand in front of a container runtime, for every GPU container
   cudactx ps    [flags] [PID...]
@@ -92,6 +94,8 @@ func run(ctx context.Context, w world, args []string) exitCode {
 		return exportMetrics(ctx, w, args[1:])
 	case "env":
 		return printEnvironment(ctx, w, args[1:])
+	case "node":
+		return switchNode(ctx, w, args[1:])
 	case "oci":
 		return wrapRuntime(w, args[1:])
 	case "info":
@@ -114,7 +118,7 @@ func run(ctx context.Context, w world, args []string) exitCode {
 		}
 		return w.emit(func(out io.Writer) { fmt.Fprint(out, overview) })
 	default:
-		fmt.Fprintf(w.stderr, "cudactx: unknown command %q; the commands are run, env, oci, ps, set, export, info, check and bench\n", name)
+		fmt.Fprintf(w.stderr, "cudactx: unknown command %q; the commands are run, env, node, oci, ps, set, export, info, check and bench\n", name)
 		return exitUsage
 	}
 }

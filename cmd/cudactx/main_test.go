@@ -70,7 +70,7 @@ func install(t *testing.T, machine cudatest.Machine) *cudatest.Sim {
 func TestHelpAndVersion(t *testing.T) {
 	for line, want := range map[string]string{
 		"--help": "Exit codes", "--version": "cudactx ", "info -h": "--sync POLICY", "help check": "start-up probe", "bench --help": "--svg FILE",
-		"ps 1 --help": "--prometheus", "help set": "--sync MODE",
+		"ps 1 --help": "--prometheus", "help set": "--sync MODE", "help node": "node status", "node status --help": "--json",
 	} {
 		stdout, _ := execute(t, exitOK, line)
 		WantText(t, stdout, want)
@@ -90,6 +90,8 @@ func TestBadUsage(t *testing.T) {
 		"bench --durations 5":                  "not a length",
 		"bench --ways spin":                    "driver-spin",
 		"bench --simulate 2 --device all":      "one at a time",
+		"node":                                 "want on, off or status",
+		"node status now":                      "unexpected argument",
 		"ps python":                            `"python" is not a process ID`,
 		"ps 0":                                 "not a process ID",
 		"ps ,":                                 "not a process ID",

@@ -6,6 +6,7 @@ import (
 	"github.com/cudactx/cudactx/internal/bench"
 	"github.com/cudactx/cudactx/internal/bench/livetrial"
 	"github.com/cudactx/cudactx/internal/check"
+	"github.com/cudactx/cudactx/internal/node"
 )
 
 // reportFormat changes only if a field is removed or changes its meaning, which
@@ -30,6 +31,7 @@ type report struct {
 	Groups         []groupReport     `json:"groups,omitzero"`
 	Unseen         *unseenReport     `json:"unseen,omitempty"`
 	CoresSaved     *float64          `json:"cores_saved,omitempty"`
+	Node           *node.Status      `json:"node,omitempty"`
 	Recommendation string            `json:"recommendation,omitempty"`
 	Warnings       []string          `json:"warnings,omitempty"`
 	Error          *errorReport      `json:"error,omitempty"`

@@ -61,8 +61,7 @@ func runProgram(ctx context.Context, w world, args []string) exitCode {
 	case errors.Is(err, launch.ErrDisabled): // also with --strict: the off switch must stop no job
 	case *quiet && !errors.As(err, new(launch.SettingError)):
 	case *strict || (kindOf(err) == kindUsage && !*quiet):
-		printError(w.stderr, err)
-		return kindOf(err).exitCode()
+		return w.fail(err)
 	default:
 		if _, findErr := launch.Find(words[0]); findErr == nil { // otherwise nothing runs, and Become says why
 			printError(w.stderr, fmt.Errorf("%q runs untouched: %s", words[0], whyNoShim(err)))
@@ -82,8 +81,7 @@ func (w world) launchOptions(ctx context.Context) launch.Options {
 // answerDevices is the child of [launch.DevicesFromChild].
 func answerDevices(ctx context.Context, w world) exitCode {
 	if err := launch.AnswerDevices(ctx, w.stdout); err != nil {
-		printError(w.stderr, err)
-		return exitFailed
+		return w.fail(err)
 	}
 	return exitOK
 }
