@@ -9,7 +9,6 @@ spec:
     - name: train
       image: train
       args: [cudactx, run, --, python, train.py]
-      env: [{name: CUDACTX_CACHE, value: /tmp/cudactx}]
       volumeMounts: [{name: tmp, mountPath: /tmp}]
       securityContext: {readOnlyRootFilesystem: true, allowPrivilegeEscalation: false}
       resources: {limits: {nvidia.com/gpu: 1}}

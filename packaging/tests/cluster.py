@@ -1,6 +1,6 @@
 """A cluster of two nodes that share their home and have the driver at different paths.
 
-It changes the mounts of its process, so it is only for the namespaces that .ci/schedulers makes.
+They share /etc and /usr too, so one "cudactx node on" switches both.
 """
 
 import os
@@ -8,11 +8,10 @@ import subprocess
 import time
 from pathlib import Path
 
-from conftest import ROOT
+from conftest import ROOT, UID, USER, add_user, install_deb, shell
 
 RECIPES = ROOT / "packaging/deploy"
 NODES = {"one": "127.0.0.2", "two": "127.0.0.3"}
-USER, UID = "student", 4321
 ROOTS_HOME = "/var/cache"  # of which each node has its own
 
 SLURM_CONF = """
@@ -34,13 +33,8 @@ ReturnToService=2
 NodeName=one NodeAddr=127.0.0.2 Port=7001 CPUs=8
 NodeName=two NodeAddr=127.0.0.3 Port=7002 CPUs=8
 PartitionName=all Nodes=ALL Default=YES
-Prolog=/etc/slurm/prolog.sh
 TaskProlog=/etc/slurm/task-prolog.sh
 """
-
-
-def shell(script):
-    subprocess.run(["sh", "-ec", script], check=True)
 
 
 def wait_for(what, condition):
@@ -62,7 +56,6 @@ def attempts_to_leave():
 
 class Cluster:
     def __init__(self, machine):
-        assert "CUDACTX_TEST_SLURM" in os.environ and os.getppid() == 1, "only .ci/schedulers may run this"
         self.machine, self.daemons, self.nodes = machine, [], {}
         self.home = machine.home / USER
         self.install()
@@ -71,21 +64,15 @@ class Cluster:
 
     def install(self):
         """Makes what all nodes share: the programs, the configuration, and a user."""
+        add_user(self.home)
+        install_deb()
         shell(f"""
-            mount -t tmpfs x /run
-            mount -t tmpfs -o mode=755 x /var/cache
-            for dir in usr etc; do mkdir -p /run/layers/$dir /run/layers/$dir.work; done
-            mount -t overlay -o lowerdir={os.environ["CUDACTX_TEST_SLURM"]}/usr:/usr,upperdir=/run/layers/usr,workdir=/run/layers/usr.work x /usr
-            mount -t overlay -o lowerdir=/etc,upperdir=/run/layers/etc,workdir=/run/layers/etc.work x /etc
+            for tree in $(echo {os.environ["CUDACTX_TEST_UNPACKED"]} | tr : ' '); do cp -a $tree/usr/. /usr; done
             hostname head
-            ip link set lo up
             echo '127.0.0.1 localhost head' >/etc/hosts
             printf '%s: files\\n' passwd group hosts >/etc/nsswitch.conf
-            echo '{USER}:x:{UID}:{UID}::{self.home}:/bin/sh' >>/etc/passwd
-            echo '{USER}:x:{UID}:' >>/etc/group
-            install -d -o {UID} {self.home} {self.home}/tmp
+            install -d -o {UID} {self.home}/tmp
             install -m 644 {self.machine.home}/train.py {self.home}
-            install {self.machine.venv}/bin/cudactx /usr/local/bin
             ln -sf {self.machine.venv}/bin/python /usr/local/bin
         """)
 
@@ -111,10 +98,11 @@ class Cluster:
         return self.daemons[-1]
 
     def start_slurm(self):
-        shell(f"""
+        shell("""
             for daemon in slurmctld slurmd slurmstepd; do ln -sf $daemon-wlm /usr/sbin/$daemon; done  # as installing would
             mkdir -p /etc/slurm /run/slurm/state /run/munge
-            cp {RECIPES}/prolog.sh {RECIPES}/task-prolog.sh /etc/slurm
+            echo '#!/bin/sh' >/etc/slurm/task-prolog.sh
+            chmod +x /etc/slurm/task-prolog.sh
             (umask 077; head -c 128 /dev/urandom >/run/munge/key)
         """)
         Path("/etc/slurm/slurm.conf").write_text(SLURM_CONF)

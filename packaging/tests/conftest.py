@@ -1,16 +1,20 @@
-"""A machine with the wheel in a fresh environment, the C test driver, and no Go. .ci/wheel runs these tests."""
+"""A machine with the wheel in a fresh environment, the C test driver, and no Go. These tests run under .ci/isolated."""
 
 import os
 import shutil
 import subprocess
 import sys
 import tempfile
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
 
 ROOT = Path(__file__).parents[2]
+assert "CUDACTX_TEST_ISOLATED" in os.environ and os.getppid() == 1, "these tests change /etc, so only .ci/isolated may run them"
 DIST = Path(os.environ["CUDACTX_TEST_DIST"])
+
+USER, UID = "student", 4321
 
 # Other users must be able to run it, which they may not where the tools' own Python lies.
 PYTHON = shutil.which("python3", path=os.defpath) or sys.executable
@@ -33,6 +37,51 @@ def flags(library="libcuda.so.1"):
 if __name__ == "__main__":
     print(flags())
 """
+
+
+def shell(script):
+    """Returns all that a script prints. It must succeed."""
+    result = subprocess.run(["sh", "-ec", script], stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, check=False)
+    assert result.returncode == 0, result.stdout
+    return result.stdout.strip()
+
+
+def add_user(home):
+    """Makes the ordinary user, and returns the words that start a command as that."""
+    shell(f"""
+        echo '{USER}:x:{UID}:{UID}::{home}:/bin/sh' >>/etc/passwd
+        echo '{USER}:x:{UID}:' >>/etc/group
+        install -d -m 700 -o {UID} -g {UID} {home}
+    """)
+    return ["setpriv", f"--reuid={UID}", f"--regid={UID}", "--clear-groups"]
+
+
+def install_deb():
+    (package,) = DIST.glob(f"*_{shell('dpkg --print-architecture')}.deb")
+    shell(f"dpkg --install {package}")
+
+
+@contextmanager
+def node_on(flags=""):
+    shell(f"/usr/bin/cudactx node on {flags}")
+    try:
+        yield
+    finally:
+        shell("/usr/bin/cudactx node off")
+
+
+@pytest.fixture
+def tmp_path():
+    """Takes the place of pytest's own, which is private. Root's programs get no shim from there."""
+    with open_directory() as directory:
+        yield directory
+
+
+@contextmanager
+def open_directory():
+    with tempfile.TemporaryDirectory() as directory:
+        Path(directory).chmod(0o755)
+        yield Path(directory).resolve()
 
 
 class Machine:
@@ -67,9 +116,7 @@ class Machine:
 
 @pytest.fixture(scope="session")
 def machine():
-    with tempfile.TemporaryDirectory() as directory:
-        home = Path(directory).resolve()
-        home.chmod(0o755)
+    with open_directory() as home:
         machine = Machine(home)
         subprocess.run([PYTHON, "-m", "venv", "--without-pip", machine.venv], check=True)
         machine.install()

@@ -39,10 +39,10 @@ def work():
     """The workers start at once, since that takes most of the time, and then take turns on the quiet machine."""
     import torch  # noqa: F401
 
-    directory = Path(tempfile.gettempdir())
+    directory = Path(os.environ["TURNS"])
     (directory / f"ready-{os.getpid()}").touch()
     deadline = time.monotonic() + 15  # in case another has failed
-    while len(list(directory.glob("ready-*"))) < sum(workers for _, _, workers, _ in CASES) and time.monotonic() < deadline:
+    while len(list(directory.glob("ready-*"))) < int(os.environ["WORKERS"]) and time.monotonic() < deadline:
         time.sleep(0.1)
     with open(directory / "turn", "w") as turn:
         fcntl.flock(turn, fcntl.LOCK_EX)
@@ -55,7 +55,7 @@ def milliseconds(words, at_once=1, environment=None):
     tasks = [subprocess.Popen(words, env=environment, stdout=subprocess.PIPE) for _ in range(at_once)]
     outputs = [task.communicate()[0] for task in tasks]
     taken = 1000 * (time.perf_counter() - began)
-    assert len(set(outputs)) == 1 and b"CUDACTX_SHIM=" in outputs[0], outputs
+    assert len(set(outputs)) == 1 and b"LD_PRELOAD=" in outputs[0], outputs
     return taken
 
 
@@ -64,8 +64,8 @@ def time_env(command):
     listing = subprocess.check_output(["sh", "-c", f"{APPLY}; env -0"]).decode().split("\0")
     applied = dict(entry.split("=", 1) for entry in listing if entry)
     with tempfile.TemporaryDirectory() as empty:
-        cold = milliseconds(env, 64, {**os.environ, "TMPDIR": empty})
-    print(f"{len(os.sched_getaffinity(0))} cores, driver {os.path.realpath(applied['CUDACTX_SHIM'] + '/driver')}")
+        cold = milliseconds(env, 64, {**os.environ, "CUDACTX_CACHE": empty})
+    print(f"{len(os.sched_getaffinity(0))} cores, {applied['LD_PRELOAD']}")
     for name, runs, arguments in [
         ("alone, warm cache", 21, (env,)),
         ("alone, under an inherited shim", 21, (env, 1, applied)),
@@ -77,21 +77,27 @@ def time_env(command):
     print(f"env 64 at once, empty cache: {cold:.0f} ms", flush=True)
 
 
-def main(command):
+def run_cases(cases):
+    """Runs them at once, and returns whether all were right."""
     failed = False
     with tempfile.TemporaryDirectory() as directory:
-        os.environ.update(CUDACTX=os.path.abspath(command), TMPDIR=directory, OMP_NUM_THREADS="1")
-        time_env(os.environ["CUDACTX"])
-        options = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
-        jobs = [subprocess.Popen(["timeout", "-k", "2", "70", "sh", "-c", script], **options) for _, script, _, _ in CASES]
-        for (name, _, workers, must_sleep), job in zip(CASES, jobs):
+        variables = {"TURNS": directory, "WORKERS": str(sum(workers for _, _, workers, _ in cases)), "OMP_NUM_THREADS": "1"}
+        options = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True, "env": {**os.environ, **variables}}
+        jobs = [subprocess.Popen(["timeout", "-k", "2", "70", "sh", "-c", script], **options) for _, script, _, _ in cases]
+        for (name, _, workers, must_sleep), job in zip(cases, jobs):
             output = job.communicate()[0]
             percents = [float(line[4:]) for line in output.splitlines() if line.startswith("cpu=")]
             is_right = len(percents) == workers and all((percent < 50) == must_sleep for percent in percents)
-            is_right = is_right and job.returncode == 0 and "cudactx:" not in output
+            is_right = is_right and job.returncode == 0 and "cudactx:" not in output and "ld.so:" not in output
             print(f"{name}: CPU in percent {percents}", "ok" if is_right else f"FAILED\n{output}", flush=True)
             failed = failed or not is_right
-    sys.exit(failed)
+    return not failed
+
+
+def main(command):
+    os.environ["CUDACTX"] = os.path.abspath(command)
+    time_env(os.environ["CUDACTX"])
+    sys.exit(not run_cases(CASES))
 
 
 if __name__ == "__main__":

@@ -8,14 +8,16 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
-from cluster import NODES, RECIPES, UID, USER, Cluster, attempts_to_leave, wait_for
+from cluster import NODES, RECIPES, Cluster, attempts_to_leave, wait_for
+from conftest import ROOT, USER, node_on
 
-# Prints its node, its flags (4 under the shim, 2 without it, 1 for spin), its driver and how many copies are on its path.
+# Prints its node, its flags (4 under the shim, 2 without it, 1 for spin), its driver and how many shims it has loaded.
 WHERE = """#!/usr/bin/env python
 import os, socket, train
 flags = train.flags()
-driver, = {line.split()[-1] for line in open("/proc/self/maps") if "/mnt/" in line and "libcuda" in line}
-os.write(1, f"{socket.gethostname()} {flags} {os.path.dirname(driver)} {os.getenv('LD_LIBRARY_PATH', '').count('cudactx')}\\n".encode())
+files = {line.split()[-1] for line in open("/proc/self/maps")}
+driver, = [os.path.dirname(file) for file in files if file.endswith("/libcuda.so.1")]
+os.write(1, f"{socket.gethostname()} {flags} {driver} {sum('cudactx-shim' in file for file in files)}\\n".encode())
 """
 
 # Waits for kernels of 20 ms, until the file "stop" is there.
@@ -33,8 +35,8 @@ def wrapped(node):
     return f"{node} [4, 4] /mnt/{node} 1"
 
 
-def untouched(node):
-    return f"{node} [2, 2] /mnt/{node} 0"
+def untouched(node, shims=0):
+    return f"{node} [2, 2] /mnt/{node} {shims}"
 
 
 @pytest.fixture(scope="module")
@@ -54,18 +56,13 @@ def slurm(cluster):
 
 
 @contextmanager
-def edited(path, old, new):
-    text = Path(path).read_text()
-    assert old in text
-    Path(path).write_text(text.replace(old, new))
+def task_prolog(command):
+    path = Path("/etc/slurm/task-prolog.sh")
+    path.write_text(f"#!/bin/sh\n{command}\n")
     try:
         yield
     finally:
-        Path(path).write_text(text)
-
-
-def with_operators(flags):
-    return edited("/etc/slurm/task-prolog.sh", "--format slurm", f"--format slurm {flags}")
+        path.write_text("#!/bin/sh\n")
 
 
 def sbatch(slurm, script, variables=""):
@@ -80,83 +77,79 @@ def test_the_nodes_have_no_shim_by_themselves(cluster):
     assert [cluster.run("./where", node) for node in NODES] == [untouched(node) for node in NODES]
 
 
-def test_slurm_gives_a_batch_job_and_its_steps_one_shim_each(slurm):
-    assert sbatch(slurm, "./where; srun ./where") == [wrapped("one"), wrapped("one"), wrapped("two")]
-    assert slurm.run("srun --quiet --nodelist=two sh -c 'dirname $CUDACTX_SHIM'") == f"/var/cache/cudactx/{UID}"
+def test_the_switch_gives_a_batch_job_and_its_steps_one_shim_each(slurm):
+    with node_on():
+        assert sbatch(slurm, "./where; srun ./where") == [wrapped("one"), wrapped("one"), wrapped("two")]
+        assert slurm.run("srun --quiet --nodelist=two --export=NONE /usr/local/bin/python where") == wrapped("two")
+        assert slurm.run("cudactx run -- srun --quiet --nodelist=two cudactx run -- ./where") == wrapped("two")
     assert not (slurm.home / ".cache").exists()
 
 
-def test_slurm_needs_only_the_task_prolog(slurm):
-    with edited("/etc/slurm/prolog.sh", "install", "exit 0; install"):
-        slurm.run("rm -rf /var/cache/cudactx", "two", "root")
-        printed = slurm.run("srun --quiet --nodelist=two sh -c './where; dirname $CUDACTX_SHIM'")
-    assert printed == f"{wrapped('two')}\n{slurm.home}/tmp/cudactx-{UID}"
+def test_a_job_beats_the_switch(slurm):
+    with node_on("--sync block"):
+        printed = sbatch(slurm, "./where; export CUDACTX_DISABLE=1; srun ./where", "CUDACTX_SYNC=spin")
+    assert printed == ["one [1, 1] /mnt/one 1", untouched("one", shims=1), untouched("two", shims=1)]
 
 
-@pytest.mark.parametrize("named", ["", "CUDACTX_LIBRARY=/mnt/one/libcuda.so.1"])
-def test_slurm_replaces_a_copy_in_the_shared_home(slurm, named):
-    with_stale_copy = f"XDG_CACHE_HOME=$HOME/shared {named} cudactx run -- srun --quiet --nodelist=two"
-    assert slurm.run(f"{with_stale_copy} ./where") == wrapped("two")
-    assert slurm.run(f"{with_stale_copy} --export=ALL,CUDACTX_DISABLE=1 ./where") == untouched("two")
-    # Without the prolog, the copy keeps the driver from loading, until a run of the task's own drops it.
-    with edited("/etc/slurm/task-prolog.sh", "/usr/local", "# /usr/local"):
-        assert "/mnt/one/libcuda.so.1: cannot open" in slurm.run(f"{with_stale_copy} ./where || true")
-        assert slurm.run(f"{with_stale_copy} env XDG_CACHE_HOME=$HOME/shared cudactx run -- ./where") == wrapped("two")
+def test_off_covers_the_next_step_of_a_running_job(slurm):
+    slurm.place("job", "#!/bin/sh\nsrun ./where; : >stepped; until [ -e off ]; do sleep 0.1; done; srun ./where\n")
+    with node_on():
+        slurm.run("sbatch --quiet --nodelist=two --output=job.out job")
+        wait_for("the first step", (slurm.home / "stepped").exists)
+    slurm.place("off", "")
+    wait_for("the job", lambda: slurm.run("squeue --noheader") == "")
+    assert (slurm.home / "job.out").read_text().splitlines() == [wrapped("two"), untouched("two")]
 
 
-def test_slurm_lets_a_job_opt_out(slurm):
-    assert sbatch(slurm, "./where; srun ./where", "CUDACTX_DISABLE=1") == [untouched("one"), untouched("one"), untouched("two")]
+# As pyxis has enroot do, this enters a user namespace, mounts the driver and the lines of an fstab
+# into an image, and makes that the root. The image has the node's programs, but nothing of cudactx.
+IN_IMAGE = """#!/bin/sh -e
+[ -n "$INSIDE" ] || INSIDE=1 exec unshare --map-root-user --mount "$0" "$@"
+root=$(mktemp -d)
+mkdir $root/etc
+for dir in /usr /proc /dev /mnt $PWD ${PWD%/*}/venv; do mount --mkdir --rbind $dir $root$dir; done
+mount -t tmpfs x $root/usr/lib/cudactx
+cp -P /bin /lib /lib64 $root
+cp /etc/ld.so.cache $root/etc
+while read -r source target type options rest; do
+    case $options in *x-create=file*) : >$root$target; esac
+    mount --bind $source $root$target
+done <$1
+exec /usr/sbin/chroot $root sh -c "cd $PWD; ./where"
+"""
 
 
-def test_slurm_lets_a_script_opt_out_of_the_shim_that_it_has(slurm):
-    printed = sbatch(slurm, "export CUDACTX_DISABLE=1; ./where; srun ./where")
-    assert printed == [untouched("one"), "one [2, 2] /mnt/one 1", untouched("two")]
+def test_a_job_that_changes_its_root_runs_untouched_until_the_files_are_mounted(slurm):
+    slurm.place("in-image", IN_IMAGE)
+    slurm.place("enroot.fstab", (ROOT / "packaging/system/enroot.fstab").read_text())
+    step = "srun --quiet --nodelist=two ./in-image"
+    with node_on():
+        assert slurm.run(f"{step} /dev/null") == untouched("two")
+        assert slurm.run(f"{step} enroot.fstab") == wrapped("two")
+    assert slurm.run(f"{step} enroot.fstab") == untouched("two")
 
 
-def test_slurm_keeps_a_jobs_own_policy_for_its_steps(slurm):
-    with with_operators("--sync block"):
+def test_a_jobs_variables_lead_to_the_driver_of_the_node_that_they_reach(slurm):
+    assert slurm.run("cudactx run -- srun --quiet --nodelist=two ./where") == wrapped("two")
+
+
+def test_a_task_prolog_can_apply_env(slurm):
+    with task_prolog("/usr/bin/cudactx env --format slurm --sync block"):
         printed = sbatch(slurm, "./where; srun ./where", "CUDACTX_SYNC=1=spin")
-    assert printed == [f"{node} [4, 1] /mnt/{node} 1" for node in ("one", "one", "two")]
-
-
-def test_slurm_tells_a_job_of_its_own_mistake(slurm):
-    notice, printed = slurm.run("CUDACTX_SYNC=blok srun --quiet --nodelist=one ./where").split("\n")
-    assert notice.startswith("cudactx: this job runs untouched: CUDACTX_SYNC") and printed == untouched("one")
-
-
-@pytest.mark.parametrize("mistake", ["--sync blok", "--sync 5=spin", "--unknown"])
-def test_slurm_keeps_the_operators_mistake_from_jobs(slurm, mistake):
-    with with_operators(mistake):
-        assert slurm.run("srun --quiet --nodelist=one ./where") == untouched("one")
-
-
-def test_slurm_runs_jobs_where_the_command_is_missing(slurm):
-    with edited("/etc/slurm/task-prolog.sh", "/usr/local/bin", "/none"):
-        assert slurm.run("srun --quiet --nodelist=one ./where") == untouched("one")
-
-
-def test_slurm_gets_a_jobs_path_whole_or_leaves_it(slurm):
-    def after_the_prolog(path):
-        return slurm.run(f"LD_LIBRARY_PATH={shlex.quote(path)} srun --quiet --nodelist=one printenv LD_LIBRARY_PATH")
-
-    odd = "/a b/'\"$(c)`d`\\%s=é"
-    copy, _, kept = after_the_prolog(odd).partition(":")  # a $ may lead to a driver, so the copy is first
-    assert kept == odd and "cudactx" in copy
-    longest = "/" * (4093 - len(f"export LD_LIBRARY_PATH=:{copy}"))
-    assert after_the_prolog(longest) == f"{longest}:{copy}"
-    for path in longest + "/", "/a\nprint b":
-        assert after_the_prolog(path) == path
+        assert printed == [f"{node} [4, 1] /mnt/{node} 1" for node in ("one", "one", "two")]
+        notice, printed = slurm.run("CUDACTX_SYNC=blok srun --quiet --nodelist=one ./where").split("\n")
+        assert notice.startswith("cudactx: this job runs untouched: CUDACTX_SYNC") and printed == untouched("one")
 
 
 def test_slurm_runs_the_recipe_for_one_job(slurm):
     script = (RECIPES / "train.sbatch").read_text().replace(" --gpus-per-node=4", "")  # these nodes declare none
     slurm.place("train.sbatch", script)
-    with edited("/etc/slurm/task-prolog.sh", "/usr/local", "# /usr/local"):
-        slurm.run("XDG_CACHE_HOME=$HOME/shared sbatch --quiet --output=job.out train.sbatch")
-        wait_for("the job", lambda: slurm.run("squeue --noheader") == "")
+    slurm.run("sbatch --quiet --output=job.out train.sbatch")
+    wait_for("the job", lambda: slurm.run("squeue --noheader") == "")
     assert (slurm.home / "job.out").read_text() == "[4, 4]\n" * 8
 
 
+@node_on()
 def test_the_operator_sees_slurms_jobs_and_switches_them_all(slurm):
     def ps(flags=""):
         return slurm.run(f"cudactx ps {flags}", user="root")
@@ -183,6 +176,7 @@ def test_the_operator_sees_slurms_jobs_and_switches_them_all(slurm):
 MPIRUN = "mpirun --oversubscribe --bind-to none --mca oob_tcp_if_include lo"
 
 
+@node_on()
 def test_open_mpi_under_slurm(slurm):
     assert sbatch(slurm, f"{MPIRUN} -n 2 --map-by node ./where") == [wrapped("one"), wrapped("two")]
 
@@ -196,37 +190,43 @@ def test_open_mpi_over_a_remote_shell(cluster):
         return sorted(cluster.run(script, user="root").splitlines())
 
     assert ranks(f"{mpirun} cudactx run -- ./where") == [wrapped("one"), wrapped("two")]
-    leak = f'eval "$(cudactx env)"; {mpirun} -x LD_LIBRARY_PATH'
-    assert ranks(f"{leak} ./where") == [wrapped("one"), "two [2, 2] /mnt/two 1"]
-    assert ranks(f"{leak} cudactx run -- ./where") == [wrapped("one"), wrapped("two")]
+    assert ranks(f'eval "$(cudactx env)"; {mpirun} -x LD_PRELOAD ./where') == [wrapped("one"), wrapped("two")]
 
 
-def with_modules(cluster, script):
+@pytest.fixture(params=["/usr/share/modules/init/bash", "/usr/share/lmod/lmod/init/bash"], ids=["Environment Modules", "Lmod"])
+def with_modules(cluster, request):
+    """Returns a function that runs a script which can load the module, and returns its lines."""
     (cluster.home / "modules").mkdir(exist_ok=True)
     shutil.copy(RECIPES / "modulefile", cluster.home / "modules/cudactx")
-    return cluster.run(f". /usr/share/modules/init/bash; module use $PWD/modules; {script}", shell="bash").splitlines()
+    return lambda script: cluster.run(f". {request.param}; module use $PWD/modules; {script}", shell="bash").splitlines()
 
 
-@pytest.mark.parametrize("path", ["", "/mnt/one", "/a b/'\"$(c)[d]{:/e"])
-def test_the_module_loads_and_unloads(cluster, path):
-    show = 'echo "<${LD_LIBRARY_PATH-}${CUDACTX_SHIM-}>"'
-    script = f"export LD_LIBRARY_PATH={shlex.quote(path)}; module load cudactx; ./where; module unload cudactx; ./where; {show}"
-    assert with_modules(cluster, script) == [wrapped("one"), untouched("one"), f"<{path}>"]
+@pytest.mark.parametrize("preloads", ["", "libm.so.6", "libm.so.6 libdl.so.2"])
+def test_the_module_loads_and_unloads(with_modules, preloads):
+    show = 'echo "<${LD_PRELOAD-}${CUDACTX_SETTINGS-}>"'
+    script = f"export LD_PRELOAD='{preloads}'; module load cudactx; ./where; module unload cudactx; ./where; {show}"
+    assert with_modules(script) == [wrapped("one"), untouched("one"), f"<{preloads}>"]
 
 
-def test_the_module_carries_an_odd_cache(cluster):
-    cache = shlex.quote("a b'\"[exit]{\\`c`")
-    assert with_modules(cluster, f"CUDACTX_CACHE=$PWD/cudactx{cache} module load cudactx; ./where") == [wrapped("one")]
+def test_the_module_hands_on_the_path_as_it_is(with_modules):
+    by_module, by_run = with_modules("(module load cudactx; printenv LD_PRELOAD); cudactx run printenv LD_PRELOAD")
+    assert by_module == by_run
 
 
-def test_the_module_replaces_an_inherited_shim(cluster):
+def test_the_module_carries_an_odd_cache(with_modules):
+    cache = shlex.quote("a'[exit]{`c`")
+    script = f"install -D /usr/bin/cudactx alone/cudactx; PATH=$PWD/alone:$PATH CUDACTX_CACHE=$PWD/{cache} module load cudactx"
+    assert with_modules(f"{script}; ./where; printenv LD_PRELOAD | grep -c exit") == [wrapped("one"), "1"]
+
+
+def test_the_module_replaces_an_inherited_shim(with_modules):
     script = 'eval "$(cudactx env --sync spin)"; CUDACTX_SYNC=block module load cudactx; ./where'
-    assert with_modules(cluster, script) == [wrapped("one")]
+    assert with_modules(script) == [wrapped("one")]
 
 
-def test_the_module_steps_aside(cluster):
-    assert with_modules(cluster, "CUDACTX_DISABLE=1 module load cudactx; ./where; module unload cudactx") == [untouched("one")]
-    notice, printed = with_modules(cluster, "CUDACTX_SYNC=blok module load cudactx; ./where")
+def test_the_module_steps_aside(with_modules):
+    assert with_modules("CUDACTX_DISABLE=1 module load cudactx; ./where; module unload cudactx") == [untouched("one")]
+    notice, printed = with_modules("CUDACTX_SYNC=blok module load cudactx; ./where")
     assert "runs untouched: CUDACTX_SYNC" in notice and printed == untouched("one")
 
 
@@ -246,7 +246,8 @@ print(ray.get([task.remote(os.getcwd()) for task in (flags, opted_out)]))
 """
 
 
-def test_rays_workers_inherit_it(cluster):
+@node_on()
+def test_the_switch_covers_rays_workers(cluster):
     cluster.place("ray_job.py", RAY_JOB)
     # Without the cluster switch, Ray looks for its address on the route to the internet. Without a
     # bootstrap file, it asks the clouds' metadata services where it runs, even with its statistics off.
@@ -256,6 +257,6 @@ def test_rays_workers_inherit_it(cluster):
         "--head --node-ip-address=127.0.0.1 --num-cpus=1 --num-gpus=2 --object-store-memory=80000000 --include-dashboard=false"
     )
     # Ray's own Python may lie where only root can read. Its daemons end with the namespace.
-    cluster.run(f'{ray}; eval "$(cudactx env)"; ray start {options} >/run/ray.log 2>&1 || ! cat /run/ray.log', user="root")
+    cluster.run(f"{ray}; ray start {options} >/run/ray.log 2>&1 || ! cat /run/ray.log", user="root")
     assert cluster.run(f"{ray}; python ray_job.py 2>/run/ray.log || cat /run/ray.log", user="root") == "[[4], [2]]"
     assert attempts_to_leave() == 0

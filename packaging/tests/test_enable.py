@@ -1,3 +1,4 @@
+import json
 import shutil
 
 import pytest
@@ -97,26 +98,33 @@ def test_a_bad_policy_changes_nothing(machine, policy, error, part):
 
 def test_a_bad_policy_is_refused_without_a_driver_and_under_run(machine):
     code = outcome("cudactx.enable('blok')")
-    assert machine.python(code, CUDACTX_LIBRARY="/none").startswith("ValueError")
+    assert machine.python(code, LD_LIBRARY_PATH=None).startswith("ValueError")
     assert machine.python(code, *RUN).startswith("ValueError")
 
 
+# What "import torch" does.
+LOAD = "import ctypes; ctypes.CDLL('libcuda.so.1')\n"
+
+
+@pytest.mark.parametrize(("policy", "want"), [(None, "[4, 4]"), ("block,0=spin", "[1, 4]")])
+def test_it_works_in_silence_once_the_driver_is_loaded(machine, policy, want):
+    assert machine.python(LOAD + outcome(f"cudactx.enable({policy!r})") + "print(flags())") == f"changed\n{want}"
+
+
 @pytest.mark.parametrize("library", ["libcuda.so.1", "libcuda.so"])
-def test_too_late(machine, library):
-    printed = machine.python(f"flags('{library}')" + outcome("cudactx.enable()"))
-    assert printed.startswith("RuntimeError") and "before importing torch" in printed and printed.endswith("unchanged")
+def test_it_warns_if_cuda_has_started_and_still_does_what_it_can(machine, library):
+    warning, *rest = machine.python(f"flags('{library}')" + outcome("cudactx.enable()") + "print(flags())").split("\n")
+    assert warning.startswith("RuntimeWarning script.py cudactx: CUDA has been started already")
+    assert rest == ["changed", "[4, 4]"]
 
 
-@pytest.mark.parametrize(
-    ("variables", "part"),
-    [
-        ({"CUDACTX_LIBRARY": "/none"}, "no CUDA driver"),
-        ({"CUDACTX_LIBRARY": "/etc/passwd"}, "invalid ELF header"),
-        ({"CUDACTX_CACHE": "/dev/null/cache"}, "CUDACTX_CACHE"),
-    ],
-)
-def test_it_warns_and_carries_on(machine, variables, part):
-    warning, rest = machine.python(outcome("cudactx.enable()"), **variables).split("\n")
+def test_it_needs_no_driver_and_no_writable_place(machine):
+    assert machine.python(outcome("cudactx.enable('block')"), LD_LIBRARY_PATH=None, CUDACTX_CACHE="/dev/null/cache") == "changed"
+
+
+@pytest.mark.parametrize(("library", "part"), [("/none", "no CUDA driver"), ("/etc/passwd", "invalid ELF header")])
+def test_it_warns_and_carries_on_if_it_cannot_find_the_devices(machine, library, part):
+    warning, rest = machine.python(outcome("cudactx.enable('0=spin')"), CUDACTX_LIBRARY=library).split("\n")
     assert warning.startswith("RuntimeWarning script.py cudactx: this program runs untouched") and part in warning
     assert rest == "unchanged"
 
@@ -134,22 +142,24 @@ def test_a_second_call_and_one_under_run_change_nothing(machine, first):
 
 
 def test_it_mends_a_run_that_the_job_script_bypassed(machine):
-    bypass = (*RUN, "env", f"LD_LIBRARY_PATH={machine.home}/driver")
-    assert machine.python("cudactx.enable(); print(flags())", *bypass) == "[4, 4]"
+    assert machine.python("cudactx.enable(); print(flags())", *RUN, "env", "LD_PRELOAD=") == "[1, 1]"
 
 
-def test_threads_agree_on_one_shim(machine):
+def test_threads_agree_on_one_shim_and_one_policy(machine):
     code = """
 from concurrent.futures import ThreadPoolExecutor
 list(ThreadPoolExecutor(4).map(cudactx.enable, ["auto", "spin", "yield", "block"]))
-print(len({line.split()[-1] for line in open("/proc/self/maps") if "/cache/" in line and "libcuda" in line}))
+print(len({line.split()[-1] for line in open("/proc/self/maps") if "libcudactx-shim" in line}), flags(), flush=True)
+os.system("python train.py")
 """
-    assert machine.python(code) == "1"
+    own, childs = machine.python(code).split("\n")
+    assert own == f"1 {childs}"
 
 
 def test_an_odd_process(machine):
     code = "import signal; signal.signal(signal.SIGCHLD, signal.SIG_IGN); cudactx.enable(); print(flags())"
-    assert machine.python(code, CUDACTX_CACHE=f"{machine.home}/caf\udce9 =") == "[4, 4]"
+    odd = shutil.copytree(machine.venv, machine.home / "caf\udce9=", symlinks=True)
+    assert machine.python(code, PATH=odd / "bin") == "[4, 4]"
 
 
 def test_the_command_is_found_off_the_path(machine, tmp_path):
@@ -157,7 +167,7 @@ def test_the_command_is_found_off_the_path(machine, tmp_path):
     assert machine.run(machine.venv / "bin/python", "-c", code, PATH="") == "[4, 4]"
 
     machine.install("--target", tmp_path)
-    assert machine.run(PYTHON, "-c", code, PATH="", PYTHONPATH=tmp_path) == "[4, 4]"
+    assert machine.run(PYTHON, "-c", code, PATH="", PYTHONPATH=tmp_path, CUDACTX_CACHE="/dev/null/cache") == "[4, 4]"
 
     (tmp_path / "bin/cudactx").write_text(f'#!/bin/sh\necho noise; exec {machine.venv}/bin/cudactx "$@"')
     assert machine.run(PYTHON, "-c", code, PYTHONPATH=tmp_path) == "[4, 4]"
@@ -180,7 +190,7 @@ def test_an_application_with_only_the_module(machine, tmp_path):
     assert "RuntimeWarning" in printed and 'with "cudactx run --"' in printed and printed.endswith("[2, 2]")
     assert machine.run(*RUN, *code, PYTHONPATH=archive) == "[1, 1]"
     assert machine.run(*code, PYTHONPATH=archive, CUDACTX_DISABLE=1) == "[2, 2]"
-    assert "runs untouched" in machine.run(*RUN, "env", f"LD_LIBRARY_PATH={machine.home}/driver", *code, PYTHONPATH=archive)
+    assert "runs untouched" in machine.run(*RUN, "env", "LD_PRELOAD=", *code, PYTHONPATH=archive)
 
     printed = machine.run("sh", "-c", f"{PYTHON} -m cudactx --version; echo $?", PYTHONPATH=archive)
     assert printed.startswith("cudactx: the command cudactx was not installed") and printed.endswith("\n127")
@@ -198,39 +208,36 @@ if __name__ == "__main__":
     assert machine.python(code, *RUN) == "unchanged"
 
 
-TURN_OFF = ["1", "true", " 'Yes'\r\n", "ON", "ture", "1 # for now"]
-LEAVE_ON = ["", "0", "False", '"no"', "off", "n", "F", "0 # on again", "\ufeff0\u00a0"]
+OFF_SWITCH = json.loads((ROOT / "internal/shim/testdata/off_switch.json").read_text())
 
 
-@pytest.mark.parametrize("value", TURN_OFF + LEAVE_ON)
-def test_the_off_switch_reads_as_in_the_command(machine, value):
-    printed = machine.python("cudactx.enable(); print(flags())", CUDACTX_DISABLE=value)
-    assert printed == machine.run("cudactx", "run", "--", "python", "train.py", CUDACTX_DISABLE=value)
-    assert printed == ("[2, 2]" if value in TURN_OFF else "[4, 4]")
+@pytest.mark.parametrize("value", OFF_SWITCH["disables"] + OFF_SWITCH["leaves_on"])
+def test_the_off_switch_reads_as_in_the_command_and_the_shim(machine, value):
+    printed = machine.python("print(cudactx._is_disabled()); cudactx.enable(); print(flags())", CUDACTX_DISABLE=value)
+    assert printed == ("True\n[2, 2]" if value in OFF_SWITCH["disables"] else "False\n[4, 4]")
 
 
 def test_the_off_switch_stops_no_program(machine):
     assert machine.python("flags()" + outcome("cudactx.enable('7=spin')"), CUDACTX_DISABLE=1) == "unchanged"
 
 
-def test_the_policy_beats_only_a_shim_that_nobody_asked_for(machine):
+def test_the_policy_beats_only_a_shim_that_was_given_none(machine):
     code = "cudactx.enable('spin'); print(flags(), flush=True); os.system('python train.py')"
 
-    def for_everyone(options):
+    def under_env(options):
         return "sh", "-c", f'eval "$(cudactx env {options})"; exec "$@"', "sh"
 
-    assert machine.python(code, *for_everyone("")) == "[1, 1]\n[1, 1]"
-    assert machine.python(code, *for_everyone("--sync adaptive")) == "[4, 4]\n[4, 4]"
-    assert machine.python(code, "cudactx", "run", "--quiet", "--") == "[1, 1]\n[1, 1]"
-    assert machine.python(code, "cudactx", "run", "--") == "[4, 4]\n[4, 4]"
-    assert machine.python(code, *for_everyone(""), "cudactx", "run", "--") == "[4, 4]\n[4, 4]"
-    assert machine.python(outcome("cudactx.enable('7=spin')"), "cudactx", "run", "--") == "unchanged"
+    for wrapper in under_env(""), ("cudactx", "run", "--"):
+        assert machine.python(code, *wrapper) == "[1, 1]\n[1, 1]"
+        assert machine.python(LOAD + code, *wrapper) == "[1, 1]\n[1, 1]"
+    assert machine.python(code, *under_env("--sync adaptive")) == "[4, 4]\n[4, 4]"
+    assert machine.python(outcome("cudactx.enable('7=spin')"), *RUN) == "unchanged"
 
 
-@pytest.mark.parametrize("named", [False, True])
-def test_a_copy_from_another_node_is_replaced(machine, tmp_path, named):
-    there = shutil.copytree(machine.home / "driver", tmp_path / "there")
-    variables = {"CUDACTX_LIBRARY": there / "libcuda.so.1"} if named else {"LD_LIBRARY_PATH": f"{there}:{machine.home}/driver"}
-    travel = ("sh", "-c", f'{shutil.which("rm")} -r {there}; exec "$@"', "sh")
-    code = "cudactx.enable(); print(flags(), flush=True); os.system('python train.py')"
-    assert machine.python(code, *RUN, *travel, **variables) == "[4, 4]\n[4, 4]"
+def test_the_shim_of_another_installation_stays_the_only_one(machine, tmp_path):
+    shutil.copy(machine.venv / "bin/cudactx", tmp_path)
+    code = (
+        """cudactx.enable(); print(flags(), len({line.split()[-1] for line in open("/proc/self/maps") if "-shim.so" in line}))"""
+    )
+    for first in "", LOAD:
+        assert machine.python(first + code, tmp_path / "cudactx", *RUN[1:]) == "[1, 1] 1"

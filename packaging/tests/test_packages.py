@@ -17,6 +17,7 @@ def test_a_program_runs_under_the_installed_command(machine):
     assert shutil.which("go", path=machine.environment["PATH"]) is None
     assert machine.run("python", "train.py") == "[2, 2]"
     assert machine.run("cudactx", "run", "--", "python", "train.py") == "[4, 4]"
+    assert f"'{machine.venv}/libexec/cudactx/" in machine.run("cudactx", "env")
 
 
 def test_the_command_is_no_python_script(machine):
@@ -31,7 +32,7 @@ def test_the_version_is_the_wheels_with_the_commit(machine):
 
 def test_the_checksums_cover_every_file():
     checked = output("sha256sum", "--check", "SHA256SUMS", cwd=DIST).splitlines()
-    assert len(checked) == len(list(DIST.glob("cudactx-*"))) == 5
+    assert len(checked) == len(list(DIST.glob("cudactx*"))) == 9
 
 
 @pytest.mark.parametrize(("go_name", "name"), [("amd64", "x86_64"), ("arm64", "aarch64")])
@@ -51,6 +52,19 @@ def test_a_linux_archive_has_the_wheels_command_and_that_runs(go_name, name, tmp
 
     emulator = [] if output("uname", "-m").strip() == name else [f"qemu-{name}", "-L", f"/usr/{name}-linux-gnu"]
     assert json.loads(output(*emulator, command, "info", "--simulate", "1", "--json"))["simulated"]
+
+    # The command takes the files beside it only if they are the very ones that it carries.
+    assert f"'{command.parent}/shim/" in output(*emulator, command, "env")
+    for file in "monitor/cudactx-export.service", "monitor/rules.yml", "containers/apptainer.conf":
+        assert (command.parent / "share" / file).is_file()
+
+    (deb,) = DIST.glob(f"*_{go_name}.deb")
+    (rpm,) = DIST.glob(f"*.{name}.rpm")
+    output("dpkg", "--extract", deb, tmp_path / "deb")
+    assert (tmp_path / "deb/usr/bin/cudactx").read_bytes() == command.read_bytes()
+    output("diff", "--recursive", tmp_path / "deb/usr/lib/cudactx", command.parent / "shim")
+    in_deb = {f"/{path.relative_to(tmp_path / 'deb')}" for path in (tmp_path / "deb").rglob("*") if path.is_file()}
+    assert in_deb <= set(output("rpm", "--query", "--list", "--package", rpm).split())
 
 
 def test_the_windows_archive_has_a_windows_program():

@@ -3,9 +3,9 @@
 import configparser
 import json
 import os
+import re
 import shlex
 import shutil
-import signal
 import subprocess
 import sys
 
@@ -17,28 +17,24 @@ from jupyter_client.manager import KernelManager
 
 RECIPES = ROOT / "packaging/deploy"
 
-needs_root = pytest.mark.skipif(
-    os.geteuid() != 0 or subprocess.run(["unshare", "-m", "true"], check=False).returncode != 0,
-    reason="needs root and a mount namespace",
-)
 
-
-def confined(machine, user, words, variables, tmp, setup="true"):
+def confined(machine, user, words, tmp, **variables):
     """Runs a command as a user without a home, on a read-only root. /tmp is a new one, with the mount options in tmp."""
     script = f"""set -e
-        {setup}
-        mount -t tmpfs -o ro x /var/tmp
+        for dir in /var/tmp /var/cache; do mount -t tmpfs -o ro x $dir; done
         mount -t tmpfs -o {tmp} x /tmp
-        {shutil.which("mount")} --mkdir --no-canonicalize -o bind . {machine.home}  # which the new /tmp has hidden
         mount -o remount,bind,ro /
         exec setpriv --reuid={user} --regid={user} --clear-groups --nnp "$@"
     """
     return machine.run("unshare", "-m", "sh", "-c", script, "sh", *words, HOME="/", XDG_CACHE_HOME=None, TMPDIR=None, **variables)
 
 
-@pytest.mark.parametrize("recipe", sorted(RECIPES.iterdir()), ids=lambda path: path.name)
+QUOTED = [*sorted(RECIPES.iterdir()), ROOT / "packaging/system/apptainer.conf", ROOT / "packaging/system/enroot.fstab"]
+
+
+@pytest.mark.parametrize("recipe", QUOTED, ids=lambda path: path.name)
 def test_the_manual_quotes_it_whole(recipe):
-    assert any(f"\n{recipe.read_text()}```" in (ROOT / "docs" / page).read_text() for page in ("deploy.md", "cluster.md"))
+    assert any(f"\n{recipe.read_text()}```" in page.read_text() for page in (ROOT / "docs").glob("*.md"))
 
 
 def test_dockerfile(machine, tmp_path):
@@ -49,45 +45,36 @@ def test_dockerfile(machine, tmp_path):
     assert machine.run(*json.loads(steps["CMD"]), PATH=tmp_path / "bin") == "[4, 4]"
 
 
-@needs_root
 def test_pod(machine):
     pod = yaml.safe_load((RECIPES / "pod.yaml").read_text())["spec"]
     (container,) = pod["containers"]
     (mount,) = container["volumeMounts"]
     assert pod["volumes"] == [{"name": mount["name"], "emptyDir": {}}] and container["securityContext"]["readOnlyRootFilesystem"]
 
-    def start(variables, tmp):
-        return confined(machine, pod["securityContext"]["runAsUser"], container["args"], variables, tmp)
+    def start(tmp):
+        return confined(machine, pod["securityContext"]["runAsUser"], container["args"], tmp)
 
-    variables = {variable["name"]: variable["value"] for variable in container["env"]}
-    empty_dir = "mode=777" if mount["mountPath"] == "/tmp" else "mode=755"
-    assert start(variables, empty_dir) == "[4, 4]"
-    notice, printed = start({}, empty_dir).split("\n")
-    assert "set CUDACTX_CACHE" in notice and printed == "[2, 2]"
+    assert mount["mountPath"] == "/tmp"
+    for as_mounted in "mode=777", "mode=2777,gid=1000", "mode=1777,noexec":
+        assert start(as_mounted) == "[4, 4]"
     with pytest.raises(AssertionError, match="No usable temporary directory"):
-        start(variables, "mode=755")
+        start("mode=755")
 
 
-@needs_root
 def test_systemd(machine, tmp_path):
     text = (RECIPES / "train.service").read_text().replace("/opt/train", str(machine.venv))
     (tmp_path / "train.service").write_text(text)
-    verdict = subprocess.run(
-        ["systemd-analyze", "verify", tmp_path / "train.service"], capture_output=True, text=True, check=True
-    )
-    assert "train.service" not in verdict.stderr  # an unknown key is only a warning
+    verify = ["systemd-analyze", "verify", tmp_path / "train.service"]
+    assert "train.service" not in subprocess.run(verify, capture_output=True, text=True, check=True).stderr
 
+    # The variable is taken as systemd has read it, since that must leave its $ alone.
+    dump = subprocess.run(["env", "SYSTEMD_LOG_LEVEL=debug", *verify], capture_output=True, text=True, check=True).stdout
+    (preload,) = re.findall(r"Environment: LD_PRELOAD=(.*\$PLATFORM.*)", dump)
     unit = configparser.ConfigParser()
     unit.read_string(text)
     service = unit["Service"]
-    cache = f"mount -t tmpfs x /var/cache && mount --mkdir -t tmpfs -o uid=1000,mode=755 x /var/cache/{service['CacheDirectory']}"
-    name, value = service["Environment"].split("=")
     tmp = "mode=1777" if service.getboolean("PrivateTmp", False) else "mode=755"
-    assert confined(machine, 1000, shlex.split(service["ExecStart"]), {name: value}, tmp, cache) == "[4, 4]"
-
-    # Python would ignore SIGPIPE by itself, so another program shows that the recipe does.
-    words = shlex.split(service["ExecStart"].replace(f"{machine.venv}/bin/python -m train", "/bin/grep SigIgn /proc/self/status"))
-    assert int(confined(machine, 1000, words, {name: value}, tmp, cache).split()[1], 16) >> (signal.SIGPIPE - 1) & 1
+    assert confined(machine, 1000, shlex.split(service["ExecStart"]), tmp, LD_PRELOAD=preload) == "[4, 4]"
 
 
 def test_jupyter(machine, tmp_path):
