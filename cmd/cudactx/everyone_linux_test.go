@@ -114,7 +114,8 @@ func (s shell) testInherited(t *testing.T) {
 		`CUDACTX_CACHE=gone cudactx run sh -c 'rm -r gone; CUDACTX_CACHE=/dev/null/x START -- sh -c "program 2>&1"' 2>/dev/null`: untouched,
 
 		earlier + "START" + count: "4 shim 4 shim 1 => 0",
-		earlier + named + "rm old/alias.so; START --sync block,1=spin" + count: "4 shim 1 driver 1 => 0",
-		earlier + named + "START -- printenv CUDACTX_SHIM CUDACTX_LIBRARY":     " => 1",
+		earlier + named + "rm old/alias.so; START --sync block,1=spin" + count:           "4 shim 1 driver 1 => 0",
+		earlier + named + "ln -sf $DRIVER old/driver; START -- printenv CUDACTX_LIBRARY": s.driver + " => 0",
+		earlier + named + "START -- printenv CUDACTX_SHIM CUDACTX_LIBRARY":               " => 1",
 	}, "cudactx run")
 }

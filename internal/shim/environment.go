@@ -80,8 +80,12 @@ func (e Environment) withoutStandIn() Environment {
 		_, aliasErr := os.Stat(filepath.Join(dir, "alias.so"))
 		return filepath.IsAbs(dir) && (dir == named || (linkErr == nil && aliasErr == nil))
 	}
-	if isStandIn(filepath.Dir(e.Get(libraryVariable))) {
+	if dir := filepath.Dir(e.Get(libraryVariable)); isStandIn(dir) {
 		e = e.Without(libraryVariable)
+		// The job had named a driver, which may not be on this node.
+		if driver, err := filepath.EvalSymlinks(filepath.Join(dir, "driver")); err == nil {
+			e = e.With(libraryVariable, driver)
+		}
 	}
 	return e.withoutEntries(PathVariable, strings.Split(e.Get(PathVariable), ":"), isStandIn).Without(dirVariable)
 }
