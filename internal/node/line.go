@@ -46,7 +46,7 @@ func withoutLine(text string) string {
 			}
 			return entry
 		}) + line[len(entries):]
-		if rest == line || strings.TrimSpace(rest) != "" {
+		if rest == line || strings.Trim(rest, " \t\n") != "" {
 			kept.WriteString(rest)
 		}
 	}

@@ -36,6 +36,7 @@ func TestOnlyOurLineChanges(t *testing.T) {
 
 func FuzzLine(f *testing.F) {
 	f.Add("/a.so:", "#b\n\t/c.so")
+	f.Add("\r ", " ")
 	f.Fuzz(func(t *testing.T, before, after string) {
 		for _, text := range []string{before + after, before + line + after} {
 			others := slices.DeleteFunc(shim.PreloadEntries(text), isOurs)
