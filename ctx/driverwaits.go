@@ -23,10 +23,7 @@ func (c *Context) EventFlags() cuda.EventFlags {
 }
 
 // sleepsInShim reports whether the driver's waits on this device sleep in the shim's pause.
-func (c *Context) sleepsInShim() bool {
-	mode := c.Mode()
-	return (mode == flags.Adaptive || mode == flags.Block) && control.In(c.device.driver).Pauses()
-}
+func (c *Context) sleepsInShim() bool { return control.Sleeps(c.device.driver, c.Info().UUID) }
 
 // SetStreamMode gives one stream a mode of its own, for the waits that other code
 // makes in the driver. It lasts as long as the stream, and needs CUDA 11.

@@ -15,7 +15,8 @@ import (
 //
 // Primary contexts belong to the whole process, so a manager shares them with
 // other libraries and other managers. The mode set last is the one in force. A
-// context that a library creates for itself is not a primary one, and is not affected.
+// context that a library creates for itself is not a primary one, and gets the mode
+// only through the shim; see [ShimStatus].
 type Manager struct {
 	config
 	env     flags.Policy

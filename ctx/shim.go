@@ -21,7 +21,8 @@ type ShimStatus struct {
 	Active bool
 	// Late is true if the shim came after CUDA had been started. A library that had taken the driver's
 	// addresses by then, as the CUDA runtime does, keeps its speed, but only its long waits sleep.
-	// Libraries that link against the driver are not affected.
+	// One that links against the driver is reached in full. A context that a library had created
+	// for itself keeps its own mode.
 	Late bool
 	// Reason says why Active is false. Its words may change.
 	Reason string

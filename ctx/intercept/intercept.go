@@ -7,6 +7,7 @@ import (
 	"fmt"
 
 	"github.com/cudactx/cudactx/internal/shim"
+	"github.com/cudactx/cudactx/internal/shim/control"
 )
 
 // Install loads the shim from memory. From then on every context, also one that a library
@@ -26,5 +27,6 @@ func Install() error {
 	if err := shim.Load(); err != nil {
 		return fmt.Errorf("cudactx: intercept: %w", err)
 	}
+	control.CatchUp()
 	return nil
 }

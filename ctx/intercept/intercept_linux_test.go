@@ -53,6 +53,7 @@ func TestInstall(t *testing.T) {
 		manager := open(t, cudactx.WithMode(flags.Block), cudactx.WithOverride("1", flags.Spin))
 		Check(t, intercept.Install())
 		wantWaits(t, "a library's waits", blockInTheShim, spin)
+		Equal(t, "the driver's flags", callHosted(t, "primary_flags", 0), yield)
 		Equal(t, "the shim", shimOf(t, manager), cudactx.ShimStatus{Active: true, Late: true})
 		Equal(t, "drift", Must(manager.Status())(t)[0].Drifted, false)
 	})

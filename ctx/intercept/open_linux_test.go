@@ -14,6 +14,7 @@ import (
 	"github.com/cudactx/cudactx/ctx/intercept"
 	"github.com/cudactx/cudactx/cuda"
 	"github.com/cudactx/cudactx/flags"
+	"github.com/cudactx/cudactx/internal/shim"
 	"github.com/cudactx/cudactx/internal/shim/shimtest"
 	. "github.com/cudactx/cudactx/internal/testbed"
 )
@@ -52,6 +53,26 @@ func TestAManagerLoadsTheShimForAdaptive(t *testing.T) {
 		}
 		Check(t, manager.Apply(Must(flags.Parse("adaptive,1=yield"))(t)))
 		Equal(t, "a wait on a device that is to yield", callHosted(t, "percent_asleep", 1, 50000), -1)
+	})
+	h.child("after the program has set the blocking flag", nil, func(t *testing.T) {
+		callHosted(t, "set_primary_flags", 0, block)
+		open(t, adaptive)
+		Equal(t, "the driver's flags", callHosted(t, "primary_flags", 0), yield)
+	})
+	h.child("and leaves other devices as they are", variables("CUDACTX_SETTINGS=spin"), func(t *testing.T) {
+		callHosted(t, "start_runtime")
+		Check(t, cudactx.SetSyncMode(flags.Spin))
+		callHosted(t, "set_primary_flags", 0, yield)
+		manager := open(t, cudactx.WithOverride("1", flags.Adaptive))
+		Equal(t, "the mode", Must(manager.Status())(t)[0].Actual, flags.Yield)
+		Equal(t, "a wait on the device that the program set to yield", callHosted(t, "percent_asleep", 0, 50000), -1)
+		wantWaits(t, "new contexts", yield, blockInTheShim)
+	})
+	h.child("and asks no device anything, since one may hang", nil, func(t *testing.T) {
+		callHosted(t, "start_runtime")
+		before := callHosted(t, "driver_calls")
+		Check(t, shim.Load())
+		Equal(t, "calls, of which one counts the devices", callHosted(t, "driver_calls")-before, 1)
 	})
 	h.child("by SetSyncMode", nil, func(t *testing.T) {
 		Check(t, cudactx.SetSyncMode(flags.Adaptive))

@@ -18,6 +18,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/cudactx/cudactx/ctx/intercept"
 	"github.com/cudactx/cudactx/flags"
 	"github.com/cudactx/cudactx/internal/bench/kernel"
 	"github.com/cudactx/cudactx/internal/launch"
@@ -267,8 +268,7 @@ func BenchmarkLaunch(b *testing.B) {
 	Check(b, r.gpu.Do(func() error {
 		var queues [2]*kernel.Queue
 		queues[0] = Must(kernel.Load(r.driver))(b).On(0) // this keeps the driver's own address
-		b.Setenv(shim.SettingsVariable, shim.Settings{}.String())
-		Check(b, shim.Load())
+		Check(b, intercept.Install())
 		queues[1] = Must(kernel.Load(r.driver))(b).On(0)
 		for round := range 2 * rounds {
 			began := time.Now()

@@ -12,10 +12,12 @@ import (
 // change of a device's mode passes through here. mode is Keep when a rollback
 // returns to flags that no manager chose.
 func (d *Device) setModeLocked(state contextState, mode flags.Mode, word flags.Bits) error {
-	d.tellShim(mode) // first, or that would put its old mode into our write
+	changesSleep := d.tellShim(mode) // first, or that would put its old mode into our write
 	// Write also if only the device's report is out of date: libraries such as FFmpeg go by that.
-	if word != state.inForce || (mode != flags.Keep && word != state.reported) {
-		if err := d.writeFlagsLocked(state, mode, word); err != nil {
+	differs := word != state.inForce || (mode != flags.Keep && word != state.reported)
+	if differs || changesSleep {
+		// An old driver refuses to write an active context's flags, which is no failure if they read right already.
+		if err := d.writeFlagsLocked(state, mode, word); err != nil && (differs || !errors.Is(err, cuda.ErrorPrimaryContextActive)) {
 			d.tellShim(d.shared.mode)
 			return err
 		}
@@ -25,9 +27,10 @@ func (d *Device) setModeLocked(state contextState, mode flags.Mode, word flags.B
 	return nil
 }
 
-// tellShim gives the shim the device's mode, by which it treats other code's waits.
-func (d *Device) tellShim(mode flags.Mode) {
-	control.SetMode(d.config.Driver, d.info.UUID, d.Ordinal(), mode)
+// tellShim gives the shim the device's mode, by which it treats other code's waits. It returns
+// true if that changes the device from the driver's sleep to the shim's, or back.
+func (d *Device) tellShim(mode flags.Mode) bool {
+	return control.SetMode(d.config.Driver, d.info.UUID, d.Ordinal(), mode)
 }
 
 // addExtraBitsLocked is for a manager that has no mode for the device.

@@ -40,6 +40,8 @@ func TestTheLibrariesNeedOnlyAnOldLibcAndExportNoDriverCall(t *testing.T) {
 				if !strings.HasPrefix(symbol.Name, "cudactx_") && symbol.Name != "__gmon_start__" {
 					t.Errorf("%s exports %s", arch, symbol.Name)
 				}
+			} else if elf.ST_BIND(symbol.Info) == elf.STB_WEAK {
+				continue
 			} else if _, err := fmt.Sscanf(symbol.Version, "GLIBC_2.%d", &minor); err != nil || minor > 17 {
 				t.Errorf("%s needs %s of %q", arch, symbol.Name, symbol.Version)
 			}

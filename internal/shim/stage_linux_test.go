@@ -35,7 +35,8 @@ func TestTheFirstStageHarmsNoProgram(t *testing.T) {
 		"no libc": func(t *testing.T) []string {
 			return []string{shimtest.Build(t, "no_libc", "-nostdlib", "-fPIE", "-pie", "join/no_libc.c")}
 		},
-		"no libdl": func(t *testing.T) []string { return []string{bystander(t, "-DSTATIC")} },
+		"own list of libraries": func(t *testing.T) []string { return []string{bystander(t, "-rdynamic", "join/own_list.c", "-ldl")} },
+		"no libdl":              func(t *testing.T) []string { return []string{bystander(t, "-DSTATIC")} },
 		"large thread-locals": func(t *testing.T) []string {
 			return []string{bystander(t, buildLibrary(t, "join/thread_locals.c"), "-ldl")}
 		},

@@ -41,12 +41,12 @@ type Shim struct {
 // loaded is the process's shim, once it has been found.
 var loaded atomic.Pointer[Shim]
 
-// process is what a shim that comes later must be told. mu guards it. That is held while the
-// shim joins, so that no manager changes a mode between the telling and the joining.
+// process is what a shim that comes later must be told. mu guards it, and is never held
+// across a call that concerns a device, since that may hang.
 var process struct {
 	mu       sync.Mutex
 	wantJoin bool                                 // Join has been called
-	modes    map[*cuda.Driver]map[UUID]flags.Mode // what managers have set, for each real driver that they use
+	modes    map[*cuda.Driver]map[UUID]deviceMode // what managers have set, for each real driver that they use
 }
 
 // find returns the shim that is in this process, or nil.
@@ -59,7 +59,7 @@ func find() *Shim {
 		return nil
 	}
 	s := &Shim{
-		library: lib, join: lib.function("cudactx_join"), joinState: lib.function("cudactx_join_state"),
+		library: lib, join: lib.function("cudactx_join_for_managers"), joinState: lib.function("cudactx_join_state"),
 		pauses: lib.function("cudactx_pauses"), givenMode: lib.function("cudactx_given_mode"), setMode: lib.function("cudactx_set_mode"),
 	}
 	if !slices.Contains([]function{s.join, s.joinState, s.pauses, s.givenMode, s.setMode}, 0) {
@@ -82,10 +82,10 @@ func Use(driver *cuda.Driver) {
 	process.mu.Lock()
 	defer process.mu.Unlock()
 	if process.modes == nil {
-		process.modes = map[*cuda.Driver]map[UUID]flags.Mode{}
+		process.modes = map[*cuda.Driver]map[UUID]deviceMode{}
 	}
 	if process.modes[driver] == nil {
-		process.modes[driver] = map[UUID]flags.Mode{}
+		process.modes[driver] = map[UUID]deviceMode{}
 	}
 	if s := find(); s != nil {
 		s.attachLocked()
@@ -111,7 +111,6 @@ func (s *Shim) attachLocked() {
 		return
 	}
 	if process.wantJoin {
-		s.tellModesLocked()
 		s.join.call()
 	}
 	state := joinState(s.joinState.call())
@@ -122,15 +121,6 @@ func (s *Shim) attachLocked() {
 	if driver, err := cuda.LoadLibrary(driverName); err == nil {
 		s.late.Store(state == joinedLate)
 		s.driver.Store(driver)
-	}
-}
-
-// tellModesLocked gives the shim the modes that managers set before it came.
-func (s *Shim) tellModesLocked() {
-	for _, modes := range process.modes {
-		for id, mode := range modes {
-			s.setMode.call(uintptr(unsafe.Pointer(&id)), uintptr(mode))
-		}
 	}
 }
 
@@ -167,26 +157,4 @@ func (s *Shim) GivenMode(deviceUUID string, ordinal int) (flags.Mode, bool) {
 	}
 	mode := flags.Mode(s.givenMode.call(uintptr(unsafe.Pointer(id)), uintptr(ordinal)))
 	return mode, mode != modeDefault
-}
-
-// SetMode tells the shim of a device's new mode, now or when one comes. Keep returns to the mode that its
-// settings give. Call it before writing the device's flags, or the shim puts the old mode's in their place.
-func SetMode(driver *cuda.Driver, deviceUUID string, ordinal int, mode flags.Mode) {
-	id, ok := ParseUUID(deviceUUID)
-	if !ok || IsSimulated(driver) {
-		return
-	}
-	process.mu.Lock()
-	defer process.mu.Unlock()
-	if modes := process.modes[driver]; modes != nil && mode != flags.Keep {
-		modes[id] = mode
-	} else {
-		delete(modes, id)
-	}
-	if s := In(driver); s != nil {
-		if mode == flags.Keep {
-			mode, _ = s.GivenMode(deviceUUID, ordinal)
-		}
-		s.setMode.call(uintptr(unsafe.Pointer(&id)), uintptr(mode))
-	}
 }

@@ -61,3 +61,11 @@ int primary_flags(CUdevice device) {
 
 // fail_flag_writes makes every write of a primary context's flags fail from now on.
 void fail_flag_writes(void) { mock.failing = "cuDevicePrimaryCtxSetFlags_v2"; }
+
+// set_primary_flags sets them as a library does that goes round the shim.
+void set_primary_flags(CUdevice device, unsigned flags) {
+	cuInit(0);
+	((__typeof__(taken.cuDevicePrimaryCtxSetFlags_v2))mock.own_function("cuDevicePrimaryCtxSetFlags_v2"))(device, flags);
+}
+
+int driver_calls(void) { return mock.calls; }

@@ -52,6 +52,16 @@ static bool is_mig_instance(CUdevice ordinal, const CUuuid *uuid) {
 	return real.cuDeviceGetName(name, (int)sizeof name - 1, ordinal) == CUDA_SUCCESS && strstr(name, " MIG ");
 }
 
+// note_ordinal takes flags that were set before the shim came for the program's choice. They are read
+// before the ordinal is noted, since from then on another thread may write the shim's own.
+static void note_ordinal(struct device *device, CUdevice ordinal) {
+	unsigned flags = 0;
+	int active = 0;
+	bool has_flags = real.may_be_bypassed && real.cuDevicePrimaryCtxGetState(ordinal, &flags, &active) == CUDA_SUCCESS;
+	bool is_first = atomic_exchange(&device->ordinal, ordinal) < 0;
+	if (is_first && has_flags) choice_start(&device->primary_choice, flags & CU_CTX_SCHED_MASK);
+}
+
 struct device *device_of(CUdevice ordinal) {
 	if (ordinal < 0 || ordinal >= MAX_DEVICES) return NULL;
 	if (by_ordinal[ordinal]) return by_ordinal[ordinal];
@@ -64,7 +74,7 @@ struct device *device_of(CUdevice ordinal) {
 	struct device *device = result == CUDA_SUCCESS ? device_with(&uuid, cudactx_given_mode(&uuid, ordinal)) : NULL;
 	if (device) {
 		device->is_mig = is_mig_instance(ordinal, &uuid);
-		device->ordinal = ordinal;
+		note_ordinal(device, ordinal);
 	}
 	by_ordinal[ordinal] = device;
 	return device;
@@ -91,7 +101,8 @@ struct device *device_for_unseen_waits(void) {
 	struct device *chosen = NULL;
 	for (int i = 0; i < MAX_DEVICES && devices[i]; i++) {
 		struct device *device = devices[i];
-		if (mode_in_force(device) == MODE_YIELD) return NULL;
+		enum mode mode = mode_in_force(device);
+		if (mode == MODE_YIELD || (mode == MODE_KEEP && device->primary_choice.bits == CU_CTX_SCHED_YIELD)) return NULL;
 		if (!chosen && device->ordinal >= 0 && device_pause_mode(device, device->primary_choice.bits) != MODE_KEEP) chosen = device;
 	}
 	return chosen;

@@ -32,7 +32,7 @@ void devices_check_driver(void);
 void devices_forget_driver(void);
 
 // device_for_unseen_waits returns a device whose mode stands for a wait on an unknown one, or null to leave such
-// a wait to the driver. The driver pauses only in modes that sleep and in yield, so a mode yield anywhere rules that out.
+// a wait to the driver. The driver pauses only in modes that sleep and in yield, so a device that is to yield rules that out.
 struct device *device_for_unseen_waits(void);
 
 // device_query_mode returns block or adaptive if a loop of queries may sleep so, and else keep.

@@ -51,12 +51,6 @@ bool flags_prepare_primary(struct device *device) {
 	return true;
 }
 
-void flags_take_over_primary(struct device *device) {
-	struct primary_state state = primary_state(device);
-	choice_start(&device->primary_choice, state.flags & CU_CTX_SCHED_MASK);
-	if (device->mode != MODE_KEEP && flags_prepare_primary(device)) device_used(device, &device->primary_choice);
-}
-
 static void apply_own_mode_locked(struct context *current) {
 	unsigned flags = device_flags(current->device, current->choice.bits, current->flags);
 	if (flags != current->flags && real.cuCtxSetFlags(flags) == CUDA_SUCCESS) current->flags = flags;

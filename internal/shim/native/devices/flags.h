@@ -11,10 +11,6 @@ CUresult flags_write_primary(CUresult (*original)(CUdevice, unsigned), struct de
 // lacks that. It returns false if it gave up waiting for another write of flags.
 bool flags_prepare_primary(struct device *device);
 
-// flags_take_over_primary gives a primary context its device's mode when the shim has joined late. The flags
-// that it has then are the program's choice.
-void flags_take_over_primary(struct device *device);
-
 // flags_follow_mode gives the current context its device's mode, if that has changed since it got
 // its flags. If anybody is writing flags just now, that is left to a later call.
 void flags_follow_mode(struct context *current);

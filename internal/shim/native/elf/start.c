@@ -2,12 +2,36 @@
 
 #include "elf/library.h"
 
+// struct found_object is the start of glibc's struct dl_find_object, with room for the rest.
+struct found_object {
+	uint64_t flags;
+	Elf64_Addr start, end;
+	const struct link_map *map;
+	uint64_t rest[16];
+};
+
+// glibc has this from 2.35 on.
+__attribute__((weak)) int find_object(const void *address, struct found_object *found) __asm__("_dl_find_object");
+
+// is_in_driver avoids library_at where it can. That takes a lock which a child of fork would find held
+// for good, and calls dl_iterate_phdr, of which a program may have its own that is not ready yet.
+static bool is_in_driver(const void *address) {
+	if (!find_object) {
+		struct library library = library_at(address);
+		return library_is_named(&library, DRIVER_NAME);
+	}
+	struct found_object found;
+	if (find_object(address, &found) != 0) return false;
+	const Elf64_Phdr whole = {.p_type = PT_LOAD, .p_vaddr = found.start - found.map->l_addr, .p_memsz = found.end - found.start};
+	const struct library library = {.base = found.map->l_addr, .segments = &whole, .segment_count = 1, .dynamic = found.map->l_ld};
+	return library_is_named(&library, DRIVER_NAME);
+}
+
 // The _init of nearly every library and program calls this function if anybody defines it. It was meant for gprof.
 //
 // It looks at its caller alone, and does nothing for any but the driver. Other callers may run before the
 // C library has started, and a dlopen from one of those would start that without an environment.
 // NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
 EXPORT void __gmon_start__(void) {
-	struct library caller = library_at(__builtin_return_address(0));
-	if (library_is_named(&caller, DRIVER_NAME)) on_driver_start();
+	if (is_in_driver(__builtin_return_address(0))) on_driver_start();
 }

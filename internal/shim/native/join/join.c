@@ -70,16 +70,7 @@ void cudactx_join_preloaded(const char *shim_path) {
 	on_driver_start();
 }
 
-// catch_up gives each device of a driver that has been started its mode. A library that has
-// the driver's own addresses will start its contexts unseen.
-static void catch_up(int device_count) {
-	for (CUdevice ordinal = 0; ordinal < device_count; ordinal++) {
-		struct device *device = device_of(ordinal);
-		if (device) flags_take_over_primary(device);
-	}
-}
-
-enum join_state cudactx_join(void) {
+enum join_state cudactx_join_for_managers(void) {
 	settings_ignore_off_switch();
 	// This loads nothing. It waits for a driver that another thread is loading, and holds it until the end.
 	struct link_map *map = NULL;
@@ -93,10 +84,25 @@ enum join_state cudactx_join(void) {
 	if (join(&driver)) {
 		real.may_be_bypassed = true;
 		was_late = real.cuDeviceGetCount(&device_count) == CUDA_SUCCESS;
-		if (was_late) catch_up(device_count);
 	}
 	dlclose(handle);
 	return cudactx_join_state();
+}
+
+void cudactx_catch_up(void) {
+	int device_count = 0;
+	if (cudactx_join_state() != JOINED_LATE || real.cuDeviceGetCount(&device_count) != CUDA_SUCCESS) return;
+	for (CUdevice ordinal = 0; ordinal < device_count; ordinal++) {
+		struct device *device = device_of(ordinal);
+		if (device && device->mode != MODE_KEEP && flags_prepare_primary(device)) device_used(device, &device->primary_choice);
+	}
+}
+
+enum join_state cudactx_join(void) {
+	settings_note_asked();
+	enum join_state state = cudactx_join_for_managers();
+	cudactx_catch_up();
+	return state;
 }
 
 enum join_state cudactx_join_state(void) {

@@ -31,9 +31,17 @@ enum join_state {
 // cudactx_join_preloaded is called by the first stage as the driver starts, with the path at which that expects the shim.
 EXPORT void cudactx_join_preloaded(const char *shim_path);
 
-// cudactx_join is for a program that has loaded the shim itself, with RTLD_GLOBAL so that it hears of a
-// later driver. Such a program has decided whether to obey CUDACTX_DISABLE, so the shim no longer does.
+// These two are for a program that has loaded the shim itself, with RTLD_GLOBAL so that it hears of a later
+// driver. Such a program has decided whether to obey CUDACTX_DISABLE, so the shim no longer does.
+//
+// cudactx_join takes its modes from the environment, and catches up. cudactx_join_for_managers does neither:
+// Go's managers give each device its mode, and each within a deadline, since a device may hang.
 EXPORT enum join_state cudactx_join(void);
+EXPORT enum join_state cudactx_join_for_managers(void);
+
+// cudactx_catch_up gives each primary context its device's mode after a late join. A library that has
+// the driver's own addresses starts and uses its contexts unseen.
+EXPORT void cudactx_catch_up(void);
 
 // cudactx_join_state changes nothing.
 EXPORT enum join_state cudactx_join_state(void);

@@ -31,13 +31,16 @@ struct settings settings;
 
 static struct modes given; // written once, by read_at_first_use
 static _Atomic(char *) file_path; // null unless the shim was preloaded
-static _Atomic bool disabled, ignores_off_switch;
+static _Atomic bool was_asked, disabled, ignores_off_switch;
 
 // A test compares this with the source, to notice a stale library without a compiler.
 static const volatile char source_hash[] = SOURCE_HASH;
 
+void settings_note_asked(void) { was_asked = true; }
+
 void settings_note_preloaded(const char *shim_path) {
 	(void)source_hash[0];
+	settings_note_asked();
 	const char *last_slash = strrchr(shim_path, '/');
 	char *path = NULL;
 	if (!file_path && last_slash && asprintf(&path, "%.*s/settings", (int)(last_slash - shim_path), shim_path) >= 0) file_path = path;
@@ -104,8 +107,9 @@ static void read_file(const char *path, struct modes *modes) {
 }
 
 static void read_sources(struct modes *modes) {
+	if (!was_asked) return;
 	const char *variable = secure_getenv("CUDACTX_SETTINGS");
-	if (modes && (file_path || variable)) {
+	if (modes) {
 		modes->fallback = MODE_DEFAULT;
 		modes->follow_sync = true;
 	}

@@ -16,8 +16,11 @@ struct settings {
 };
 extern struct settings settings;
 
-// settings_note_preloaded says that the first stage has brought the shim, and expects it at this path. Every device
-// then has the default, unless a setting says otherwise. In a program that has loaded the shim itself, it has keep.
+// settings_note_asked makes the shim read its settings. Every device then has the default, unless they say otherwise.
+// Without it, as when a Go manager has loaded the shim, every device has keep.
+void settings_note_asked(void);
+
+// settings_note_preloaded does the same for the first stage, which expects the shim at this path.
 void settings_note_preloaded(const char *shim_path);
 
 // settings_read reads struct settings and the off switch, as a driver is joined.
