@@ -8,7 +8,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-LOOPS = Path(__file__).with_name("loops.py")
+LOOPS = Path(__file__).resolve().parents[2] / "internal/bench/testdata/loops.py"
 # Each has the steps of a turn, which take about a quarter of a second.
 STEPS = {"synchronize": 700, "graph": 300, "event": 90, "query": 90}
 TURNS = 4

@@ -1,6 +1,6 @@
 """A job that could mislead a trial, and counts its own work. It calls the driver directly, so it also runs on the test driver.
 
-Usage: python3 job.py plain|second_thread|socket|pauses
+Usage: python3 counting_job.py plain|second_thread|socket|pauses
 
 For each line of input it prints its steps, its answers, and the seconds for which it has worked. It ends with its input.
 """

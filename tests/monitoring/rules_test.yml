@@ -1,5 +1,5 @@
 # For "promtool test rules".
-rule_files: [../../../packaging/monitor/rules.yml]
+rule_files: [../../packaging/monitor/rules.yml]
 evaluation_interval: 1m
 tests:
   - name: core-hours add up over nodes, and across a restart

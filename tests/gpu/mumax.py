@@ -36,7 +36,7 @@ def main(words: list[str]) -> None:
                 runs[column].append(measure(programs[column], script))
         speeds = [statistics.median(run[0] for run in column) for column in runs]
         cores = [statistics.median(run[1] for run in column) for column in runs]
-        cells = [f"{100 * speed / speeds[0]:.1f}%, {100 * cpu:.0f}%" for speed, cpu in zip(speeds, cores)]
+        cells = [f"{100 * speed / speeds[0]:.1f}%, {100 * cpu:.0f}%" for speed, cpu in zip(speeds, cores, strict=True)]
         print(f"| {script} | {speeds[0]:.0f}/s |", " | ".join(cells), "|", flush=True)
         print("  results:", *{run[2] for column in runs for run in column}, "rates:", [[round(run[0], 1) for run in column] for column in runs])
 

@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-CUDACTX, JOB = sys.argv[1], str(Path(__file__).with_name("job.py"))
+CUDACTX, JOB = sys.argv[1], str(Path(__file__).with_name("counting_job.py"))
 # The job's own count comes from so many turns in each mode, and is off by about so many points.
 TURNS, TURN_SECONDS, OWN_NOISE = 6, 0.25, 2.0
 # A loop with so many turns a second is well within the state polling.
