@@ -7,11 +7,13 @@ import (
 
 	"github.com/cudactx/cudactx/flags"
 	"github.com/cudactx/cudactx/internal/primary"
+	"github.com/cudactx/cudactx/internal/shim/control"
 )
 
 // Apply replaces the program's policy, and the changes made with
 // [Context.SetMode]. CUDACTX_SYNC still beats it. Devices that the new policy
 // does not cover keep the flags they have, and waits under way keep their mode.
+// If the policy decides any device's mode, Apply also ends what "cudactx set" has asked of the process.
 //
 // On an error nothing has changed. A device that has not answered five seconds
 // after the call (half that under [WithHealthyDevices]) counts as failed, but a hung or
@@ -20,15 +22,29 @@ import (
 func (m *Manager) Apply(policy flags.Policy) error {
 	ctx, cancel := context.WithTimeout(context.Background(), changeTimeout)
 	defer cancel()
-	return m.setPolicy(ctx, policy, func(c *primary.Change, ctx context.Context) error {
+	err := m.setPolicy(ctx, policy, func(c *primary.Change, ctx context.Context) error {
 		if !c.Needed(ctx) {
 			return nil
 		}
 		return c.Apply(ctx)
 	})
+	if err == nil && slices.ContainsFunc(m.devices, (*device).hasProgramsMode) {
+		m.endRequest()
+	}
+	return err
 }
 
-// Reapply puts the wanted modes back after other code has changed them. It reads
+// hasProgramsMode reports whether the program has given the device the mode that is wanted.
+func (d *device) hasProgramsMode() bool {
+	wanted := d.Wanted()
+	return wanted.Mode != flags.Keep && !wanted.FromEnvironment
+}
+
+// endRequest takes back the mode that "cudactx set" has asked for, which would hide a change of the
+// program's. There is only one request for the whole process.
+func (m *Manager) endRequest() { control.In(m.each.Driver).Waits().EndRequest() }
+
+// Reapply puts the wanted modes back after other code or "cudactx set" has changed them. It reads
 // every device that has one, and fails as [Manager.Apply] does.
 func (m *Manager) Reapply() error {
 	if err := m.checkOpen(); err != nil {
@@ -40,12 +56,17 @@ func (m *Manager) Reapply() error {
 	for _, d := range m.devices {
 		change.parts = append(change.parts, d.ProposeAgain())
 	}
-	return m.carryOut(ctx, change)
+	err := m.carryOut(ctx, change)
+	if err == nil && slices.ContainsFunc(m.devices, func(d *device) bool { return d.Wanted().Mode != flags.Keep }) {
+		m.endRequest()
+	}
+	return err
 }
 
 // SetMode changes the mode of this context's device, for every user of it, until
 // the next [Manager.Apply]. If CUDACTX_SYNC covers the device, that still wins;
-// [Context.Mode] tells. It touches no other device, and fails as Apply does.
+// [Context.Mode] tells. It touches no other device's flags. Like Apply, it ends what "cudactx set"
+// has asked of the process, and it fails as Apply does.
 func (c *Context) SetMode(mode flags.Mode) error {
 	if c.released() {
 		return ErrReleased
@@ -63,7 +84,11 @@ func (c *Context) SetMode(mode flags.Mode) error {
 		return err
 	}
 	change.commitLocked = func() { m.overrides[ordinal].replace(rule, order) }
-	return m.carryOut(ctx, change)
+	err = m.carryOut(ctx, change)
+	if err == nil && c.device.hasProgramsMode() {
+		m.endRequest()
+	}
+	return err
 }
 
 // modeChange is a change to several devices' modes, which succeeds or fails as a whole.

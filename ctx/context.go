@@ -52,8 +52,8 @@ func (c *Context) Handle() cuda.Context {
 // Ordinal returns the number of the context's device.
 func (c *Context) Ordinal() int { return c.device.Ordinal() }
 
-// Mode returns the mode wanted for the device, which this context's waits follow.
-// [Manager.Status] has the mode in force in the driver.
+// Mode returns the mode wanted for the device, which this context's waits follow unless
+// "cudactx set" has asked for another. [Manager.Status] has the mode in force.
 func (c *Context) Mode() flags.Mode { return c.device.Wanted().Mode }
 
 // Do calls fn on the caller's goroutine, locked to its thread, with the context

@@ -8,6 +8,7 @@ import (
 	"github.com/cudactx/cudactx/cuda"
 	"github.com/cudactx/cudactx/internal/deadline"
 	"github.com/cudactx/cudactx/internal/primary"
+	"github.com/cudactx/cudactx/internal/shim/control"
 	"github.com/cudactx/cudactx/internal/timer"
 	"github.com/cudactx/cudactx/internal/wait"
 )
@@ -19,13 +20,15 @@ type device struct {
 	counters wait.Counters
 	observe  func(wait.Report) // or nil
 
-	engine     atomic.Pointer[wait.Engine] // of the latest activation, or nil
-	oldestLock *deadline.Mutex             // lets one goroutine at a time ask the driver for oldestWork
+	inDriverAtOpen control.Totals              // which Stats leaves out
+	engine         atomic.Pointer[wait.Engine] // of the latest activation, or nil
+	oldestLock     *deadline.Mutex             // lets one goroutine at a time ask the driver for oldestWork
 }
 
 func newDevice(config primary.Config, ordinal int, observe func(WaitReport)) *device {
 	d := &device{driver: config.Driver, oldestLock: deadline.NewMutex()}
 	d.Device, d.observe = primary.New(config, ordinal, d.newEngine), d.reportTo(observe)
+	d.inDriverAtOpen = d.waitsInDriver()
 	return d
 }
 
@@ -33,7 +36,7 @@ func newDevice(config primary.Config, ordinal int, observe func(WaitReport)) *de
 func (d *device) newEngine(a *primary.Activation) primary.Attachment {
 	config := wait.Config{
 		Driver: d.driver, Context: a.Handle, Binding: a.Binding, Alive: a.Alive, Counters: &d.counters,
-		Observe: d.observe, Clock: timer.System{}, SleepPermits: wait.ProcessPermits,
+		Observe: d.observe, Shim: d.shimForWaits, Clock: timer.System{}, SleepPermits: wait.ProcessPermits,
 	}
 	if timer.InBubble() {
 		config.Clock, config.SleepPermits = timer.Fake{}, wait.FixedPermits()

@@ -85,6 +85,14 @@ func TestFinishedWaitTrimsMemoryPools(t *testing.T) {
 		Equal(t, "bytes reserved after a "+name+" wait", reserved, 0)
 	}
 
+	// A wait that finds its stream idle must not take the short way.
+	call(r, "cuMemAllocAsync", uintptr(unsafe.Pointer(&memory)), 256<<20, uintptr(queue.Stream))
+	call(r, "cuMemFreeAsync", memory, uintptr(queue.Stream))
+	time.Sleep(20 * time.Millisecond)
+	Check(t, r.WaitStream(t.Context(), queue.Stream))
+	call(r, "cuMemPoolGetAttribute", pool, reservedNow, uintptr(unsafe.Pointer(&reserved)))
+	Equal(t, "bytes reserved after a wait for an idle stream", reserved, 0)
+
 	// The cure for Synchronize, with a launch during that wait.
 	other := r.Queue()
 	call(r, "cuMemAllocAsync", uintptr(unsafe.Pointer(&memory)), 256<<20, uintptr(queue.Stream))

@@ -63,19 +63,73 @@ func briefly(t *testing.T, wait fixture.Wait) error {
 	return wait(ctx)
 }
 
-func TestAWaitOnABlockingStreamIncludesTheNullStream(t *testing.T) {
+func TestAWaitOnABlockingStreamDoesNotIncludeLaterWorkOnTheNullStream(t *testing.T) {
 	withBlockedWork(t, func(t *testing.T, r *fixture.Device, block blockFunc) {
-		blocking, nonBlocking := blockingQueue(r), r.Queue()
-		r.Launch(blocking, 5*ms)
-		r.Launch(nonBlocking, 5*ms)
-		markedBefore := Must(r.Mark(blocking.Stream))(t)
+		blocking := blockingQueue(r)
+		r.Launch(blocking, running/8)
 		release := block(cuda.StreamLegacy)
+		Equal(t, "a wait for running work", briefly(t, r.OfStream(blocking)), nil)
+		Equal(t, "that left the stream idle", r.Idle(blocking.Stream), true)
+		Equal(t, "a wait for finished work", briefly(t, r.OfStream(blocking)), nil)
+		Equal(t, "a mark of finished work", briefly(t, r.OfMark(blocking)), nil)
 
-		Equal(t, "a wait on a non-blocking stream", briefly(t, r.OfStream(nonBlocking)), nil)
-		Equal(t, "a wait for work that was marked before", briefly(t, markedBefore.Wait), nil)
-		Equal(t, "a wait on the blocking stream", briefly(t, r.OfStream(blocking)), context.DeadlineExceeded)
+		r.Launch(blocking, ms)
+		Equal(t, "a wait for work behind the null stream's", briefly(t, r.OfStream(blocking)), context.DeadlineExceeded)
 		release()
 		Check(t, briefly(t, r.OfStream(blocking)))
+	})
+}
+
+func TestAWaitBehindTheNullStreamIsNeitherEarlyNorStarved(t *testing.T) {
+	withBlockedWork(t, func(t *testing.T, r *fixture.Device, block blockFunc) {
+		blocking, null := blockingQueue(r), r.Module.On(cuda.StreamLegacy)
+		for _, moreOnTheNullStream := range []bool{false, true} {
+			r.Launch(null, running/8)
+			r.Launch(blocking, running/4)
+			began := time.Now()
+			finished := r.UnderWay(1, func(ctx context.Context) error {
+				err := r.WaitStream(ctx, blocking.Stream)
+				if took := time.Since(began); took < running/3 {
+					t.Errorf("the wait ended after %v", took)
+				}
+				return err
+			})
+			release := func() {}
+			if moreOnTheNullStream {
+				r.Launch(null, ms)
+				r.Launch(blocking, ms)
+			} else {
+				time.Sleep(running / 4) // the null stream's work has finished
+				release = block(blocking.Stream)
+			}
+			fixture.Status(t, r.Manager) // whose queries must not take a probe for the work's end
+			finished()
+			release()
+		}
+	})
+}
+
+func TestAFinishedEventIsNotHeldUpByOthers(t *testing.T) {
+	withBlockedWork(t, func(t *testing.T, r *fixture.Device, block blockFunc) {
+		slow, quick := r.Queue(), r.Queue()
+		block(slow.Stream)
+		untimed := func() cuda.Event {
+			return fixture.Inside(r, func() (cuda.Event, error) { return r.Driver.EventCreate(cuda.EventDisableTiming) })
+		}
+		for range 20 {
+			event := untimed()
+			r.Record(event, slow)
+			ctx, cancel := context.WithTimeout(t.Context(), 5*ms)
+			WantError(t, r.WaitEvent(ctx, event), context.DeadlineExceeded)
+			cancel()
+		}
+		event := untimed()
+		for _, length := range []time.Duration{0, running / 8} {
+			r.Launch(quick, length)
+			r.Record(event, quick)
+			Check(t, briefly(t, r.OfEvent(event)))
+			Equal(t, "the event's stream is idle", r.Idle(quick.Stream), true)
+		}
 	})
 }
 

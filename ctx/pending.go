@@ -27,7 +27,8 @@ type waitConfig struct {
 }
 
 // WorkKey says that all work with this key takes about equally long, on any stream
-// of the device. Without a key, work is expected to be like the last on its stream.
+// of the device. Without a key, work is told apart by what was launched where the shim is
+// loaded, and is otherwise expected to be like the last on its stream.
 func WorkKey(key uint64) WaitOption {
 	return func(c *waitConfig) { c.hint.Key, c.hint.HasKey = key, true }
 }
@@ -40,7 +41,7 @@ func WorkSize(size float64) WaitOption {
 }
 
 // WaitMode gives this work's waits a mode of their own, whatever the device's mode
-// and CUDACTX_SYNC say. It changes no driver flag. [flags.Keep] means the device's mode.
+// and CUDACTX_SYNC say, and "cudactx set" too. It changes no driver flag. [flags.Keep] means the device's mode.
 func WaitMode(mode flags.Mode) WaitOption { return func(c *waitConfig) { c.mode = mode } }
 
 // Pending is GPU work that [Context.Mark] has marked. It is safe for concurrent use.
@@ -58,6 +59,9 @@ type Pending struct {
 // right after the launch: the work's length is predicted from this moment. The stream
 // is not used again, and Mark refuses the same ones as [Context.WaitStream].
 //
+// On a blocking stream that still has work, the Pending also includes the work queued so far on the
+// null stream, so call Mark before that gets more.
+//
 // Like a launch, it blocks while another thread is launching into a full queue.
 func (c *Context) Mark(stream cuda.Stream, options ...WaitOption) (*Pending, error) {
 	var config waitConfig
@@ -66,12 +70,13 @@ func (c *Context) Mark(stream cuda.Stream, options ...WaitOption) (*Pending, err
 			option(&config)
 		}
 	}
-	if config.mode == flags.Keep {
+	ownMode := config.mode != flags.Keep
+	if !ownMode {
 		config.mode = c.Mode()
 	} else if _, err := config.mode.MarshalText(); err != nil {
 		return nil, c.device.wrap(err)
 	}
-	work, err := c.engine.Mark(wait.Request{Target: wait.Stream(stream), Hint: config.hint, Style: styleOf(config.mode), Owner: c.stop})
+	work, err := c.engine.Mark(wait.Request{Target: wait.Stream(stream), Hint: config.hint, Style: styleOf(config.mode), OwnStyle: ownMode, Owner: c.stop})
 	if err != nil {
 		return nil, c.device.waitError(err)
 	}

@@ -3,10 +3,14 @@ package cudactx
 import (
 	"time"
 
+	"github.com/cudactx/cudactx/internal/shim/control"
 	"github.com/cudactx/cudactx/internal/wait"
 )
 
 // Stats counts one manager's waits on one device, as a plain value.
+//
+// Where the shim is loaded, Waits, Asleep and Polling also count the waits that any code in
+// the process makes in the driver on that device, while they are still under way.
 type Stats struct {
 	// Waits is the number of waits that have ended, in any way. Waits that overlap on
 	// one [Pending] count once. A Pending's wait counts for nothing if its context had
@@ -28,7 +32,19 @@ type Stats struct {
 
 // Stats returns the device's totals since [Open]. It makes no driver call, and
 // works after Release.
-func (c *Context) Stats() Stats { return Stats(c.device.counters.Stats()) }
+func (c *Context) Stats() Stats {
+	d := c.device
+	stats, inDriver := Stats(d.counters.Stats()), d.waitsInDriver()
+	stats.Waits += inDriver.Waits - d.inDriverAtOpen.Waits
+	stats.Asleep += inDriver.Asleep - d.inDriverAtOpen.Asleep
+	stats.Polling += inDriver.Polling - d.inDriverAtOpen.Polling
+	return stats
+}
+
+// waitsInDriver returns the totals of those that the shim has seen.
+func (d *device) waitsInDriver() control.Totals {
+	return control.In(d.driver).Waits().Totals(d.Ordinal())
+}
 
 // WaitReport describes a wait that has ended, as a plain value.
 type WaitReport struct {
@@ -44,7 +60,7 @@ type WaitReport struct {
 	Err error
 }
 
-// WithWaitObserver hands observe each wait that [Stats].Waits counts, for histograms and
+// WithWaitObserver hands observe each of this package's waits that [Stats].Waits counts, for histograms and
 // traces. That allocates nothing for a wait that succeeds or is cancelled.
 //
 // observe runs on the goroutine that waited, just before the wait returns. It runs on another

@@ -5,6 +5,7 @@ import (
 
 	"github.com/cudactx/cudactx/cuda"
 	"github.com/cudactx/cudactx/flags"
+	"github.com/cudactx/cudactx/internal/shim/control"
 )
 
 // Status is a snapshot of one device, as a plain value.
@@ -23,7 +24,10 @@ type Status struct {
 	// Actual is the driver's mode, however it was set: Auto, Spin, Yield or Block.
 	// Adaptive shows as Block. It is Keep if the device could not be read.
 	Actual flags.Mode
-	// Drifted is true if Actual is not what Wanted asks for; see [Manager.Reapply].
+	// Requested is the mode that "cudactx set" has put in the place of a wanted block or adaptive, for
+	// all waits, or Keep. It is in force until the next Apply, Reapply or SetMode, and Actual shows it.
+	Requested flags.Mode
+	// Drifted is true if the mode in force is not what Wanted asks for; see [Manager.Reapply].
 	Drifted bool
 
 	// Shim says whether the driver's own waits go through the shim, and if not, why.
@@ -59,7 +63,7 @@ func (m *Manager) Status() ([]Status, error) {
 		return nil, err
 	}
 	all := make([]Status, len(m.devices))
-	shim := m.shimStatus()
+	shim, requested := m.shimStatus(), control.In(m.each.Driver).Waits().Request()
 	inParallel(m.devices, func(ordinal int, d *device) error {
 		s := d.Status()
 		all[ordinal] = Status{
@@ -69,7 +73,20 @@ func (m *Manager) Status() ([]Status, error) {
 			Active: s.Active, Held: s.Held, WasReset: s.WasReset, Err: d.wrap(s.Err),
 			OldestWork: d.oldestWork(),
 		}
+		all[ordinal].addRequest(requested)
 		return nil
 	})
 	return all, nil
+}
+
+// addRequest shows what "cudactx set" has asked for, if that concerns the device. It changes no flag of the driver's.
+func (s *Status) addRequest(requested flags.Mode) {
+	if requested == flags.Keep || styleOf(s.Wanted).Polls() {
+		return
+	}
+	s.Requested = requested
+	s.Drifted = s.Drifted || (s.Wanted != flags.Keep && s.Wanted != requested)
+	if requested == flags.Spin && s.Actual == flags.Block && s.Shim.Active {
+		s.Actual = flags.Spin
+	}
 }

@@ -14,12 +14,13 @@ import (
 // finished. The stream may come from any binding; it must belong to this context,
 // and its owner must keep it alive until the wait returns.
 //
-// The work is expected to be like the last on its stream. To give a hint instead, such as
+// Where the shim is loaded, the work's length is predicted from what was launched. Without it, the
+// work is expected to be like the last on its stream. To give a hint instead, such as
 // [WorkKey] or [WorkSize], use [Context.Mark] and [Pending.Wait].
 //
-// A wait that has returned begins no further driver call on the stream. But if ctx has
-// a deadline and the wait ends early, one call that it had begun can still be in the
-// driver, which holds it up while another thread is launching into a full queue.
+// A wait that has returned begins no further driver call on the stream. But if it
+// ends early, one call that it had begun can still be in the driver, which holds
+// that up while another thread is launching into a full queue.
 //
 // The wait follows the device's mode, costs a goroutine rather than a thread, and
 // works inside and outside [Context.Do]. It ends early with ctx's error, which
@@ -29,15 +30,15 @@ import (
 // A stream that is capturing a graph gives [ErrCapturing]. That capture is unharmed,
 // and so are those on other streams and those that begin during the wait.
 //
-// The wait records an event on the stream, so the null (legacy) stream's rules apply to
-// it as to a launch. That makes it differ from cuStreamSynchronize in two ways:
+// A wait on the null (legacy) stream may record an event there, and so order all blocking streams as a
+// launch does: what they queue later starts after all their present work, and so never if the present
+// work waits for it. Wait for those streams themselves instead. A capture that begins on one at the
+// moment of the call is invalidated. If another context of the device is current, the wait
+// gives [ErrForeignContext].
 //
-//   - On a blocking stream, it also waits for the work queued so far on the null stream, and
-//     so for ever if that work waits for the caller. Create the stream with
-//     [cuda.StreamNonBlocking], or call [Context.Mark] before the null stream gets its work.
-//   - On the null stream, it orders all blocking streams: what they queue later starts after
-//     all their present work, and so never if the present work waits for it. Wait for those
-//     streams themselves instead. A capture that begins on one at the moment of the call is invalidated.
+// A wait on a blocking stream leaves out work that the null stream has been given since. To do so, it
+// queries the stream for as long as the null stream has work. Work that the stream is given in
+// that time is waited for too, and a capture that begins on it at the moment of a query is invalidated.
 //
 // The per-thread stream gives [ErrPerThreadStream]: record an event on it and use [Context.WaitEvent].
 func (c *Context) WaitStream(ctx context.Context, stream cuda.Stream) error {
@@ -49,9 +50,9 @@ func (c *Context) WaitStream(ctx context.Context, stream cuda.Stream) error {
 // its start. An event last recorded in a graph capture gives [ErrCapturing].
 // NVIDIA documents no harmless way to detect that; the one used was seen on driver 580.
 //
-// It can return late, never early, once more than five distinct events have been
-// waited for whose work is still running, or when an event is recorded again while
-// the work of several earlier waits for it is.
+// Once five or more other events have been waited for whose work is still running, the wait may
+// query the event itself. It then also ends if the event is recorded again and that work finishes
+// first, as if it had begun after the new recording.
 func (c *Context) WaitEvent(ctx context.Context, event cuda.Event) error {
 	return c.wait(ctx, wait.Event(event))
 }
@@ -63,6 +64,7 @@ func (c *Context) WaitEvent(ctx context.Context, event cuda.Event) error {
 // A capture on a blocking stream gives [ErrCapturing]. One on a non-blocking stream,
 // or one that begins at the moment of the call, cannot be detected, and the driver
 // invalidates it: where other code may be capturing, wait for streams instead.
+// If another context of the device is current, Synchronize gives [ErrForeignContext].
 func (c *Context) Synchronize(ctx context.Context) error { return c.wait(ctx, wait.Everything()) }
 
 func (c *Context) wait(ctx context.Context, target wait.Target) error {

@@ -147,14 +147,16 @@ func (s shell) testWorkers(t *testing.T) {
 	WantText(t, stdout, `cudactx_process_info{pid="`+pids[0]+`",command="`, `cudactx_process_waits_total{pid="`+pids[1]+`",kind="stream"} `)
 }
 
-// Go's waits are loops around a query too, but they sleep in between.
+// Go's waits are loops around a query too, but they count as waits, and follow a set.
 func (s shell) testGoWaits(t *testing.T) {
 	pid := s.onDriver(t).start(t, 1, "echo $$; exec cudactx run '"+Must(os.Executable())(t)+"' -test.run=AsAGoJob -- 5ms")[0]
-	Eventually(t, "its first queries", func() bool {
+	Eventually(t, "its first waits", func() bool {
 		snapshot, err := live.Sample(t.Context(), []live.PID{live.PID(Must(strconv.Atoi(pid))(t))}, 0)
-		return err == nil && snapshot.Processes[0].Totals != nil && snapshot.Processes[0].Totals.Queries > 0
+		return err == nil && snapshot.Processes[0].Totals != nil && snapshot.Processes[0].Totals.All().Asleep > 0
 	})
-	Equal(t, "time asleep in the shim", awaitState(t, pid, counters.Sleeping).Totals.Asleep, 0)
+	Equal(t, "queries of the program's own", awaitState(t, pid, counters.Sleeping).Totals.Queries, 0)
+	Must(live.Set([]live.PID{live.PID(Must(strconv.Atoi(pid))(t))}, live.Request{Mode: flags.Spin}))(t)
+	awaitState(t, pid, counters.Spinning)
 }
 
 // TestAsAGoJob waits through the library for kernels of the length that its argument gives, until it is killed.

@@ -3,7 +3,8 @@
 //
 // Two things ask for queries, and the earlier one wins. The prediction aims at the
 // window in which past waits say the work will end. Guard queries catch a wrong
-// prediction, and thin out as the wait goes on.
+// prediction, and thin out as the wait goes on. Style Adaptive then shortens the step
+// wherever sleeping would cost the program speed (adaptive.go).
 package schedule
 
 import "time"
@@ -13,7 +14,7 @@ type Style uint8
 
 // The styles.
 const (
-	Adaptive Style = iota // sleep, and poll at the predicted end
+	Adaptive Style = iota // sleep where that costs under 1% of the time waited, and else poll
 	Block                 // sleep, and never poll
 	Spin                  // poll
 	Yield                 // poll, and offer the core to other threads
@@ -57,13 +58,6 @@ const (
 	minBlockSleep                   = minSleep / 2
 )
 
-// A core that sleeps for longer than maxPart goes cold: waking it costs several times
-// as much, and the code after the wait runs slowly. That matters for waits up to maxWarmWait.
-const (
-	maxPart     = 150 * time.Microsecond
-	maxWarmWait = 6 * time.Millisecond
-)
-
 // Step is what to do before the next query.
 type Step struct {
 	// Sleep is how long to sleep. With 0, query at once.
@@ -75,9 +69,11 @@ type Step struct {
 type Wait struct {
 	Style  Style
 	Window Window
+	Pace   Pace
 
 	queried bool
 	paused  bool
+	slept   bool          // two queries were far enough apart for a sleep
 	resumed bool          // the next query is to be made at once
 	began   time.Duration // the first query, moved on by the length of each pause
 	busy    time.Duration // the latest query
@@ -85,10 +81,13 @@ type Wait struct {
 
 // Busy records that a query, begun at the given time, found the work unfinished.
 func (w *Wait) Busy(at time.Duration) {
-	if !w.queried {
+	switch {
+	case !w.queried:
 		w.queried, w.began = true, at
-	} else if w.paused {
+	case w.paused:
 		w.began += at - w.busy
+	case at-w.busy >= minSleep:
+		w.slept = true
 	}
 	w.busy, w.paused, w.resumed = at, false, false
 }
@@ -109,12 +108,12 @@ func (w *Wait) Done(at time.Duration) Span { return Span{w.busy, at} }
 
 // Next returns the step to take now.
 func (w *Wait) Next(now time.Duration, lateness *Lateness) Step {
-	if !w.Queried() || w.Style.Polls() {
+	if w.pollsAt(now) {
 		return Step{}
 	}
 	at, punctual := w.predicted()
 	step := Step{at - now, at - now}
-	if w.Style != Block {
+	if w.Style == Adaptive {
 		step = lateness.toward(at-now, punctual)
 	}
 	if guard := lateness.within(w.guard() - now); guard.Sleep < step.Sleep {
@@ -122,17 +121,15 @@ func (w *Wait) Next(now time.Duration, lateness *Lateness) Step {
 	}
 	if w.Style == Block {
 		step.Sleep = max(step.Sleep, minBlockSleep)
+	} else if allowance := w.allowance(now); step.gap > allowance && (w.mayEnd() || w.Pace.doubts()) {
+		step = lateness.toward(allowance, true)
 	}
 	return step
 }
 
-// Part returns how much of a step's sleep a waiter on its own thread takes at once. After
-// less than all of it, the waiter calls Next again without a query.
-func (w *Wait) Part(now time.Duration, step Step) time.Duration {
-	if w.Style != Adaptive || step.Sleep <= maxPart || max(now, w.Window.To)-w.began > maxWarmWait {
-		return step.Sleep
-	}
-	return min(step.Sleep/2, maxPart)
+// pollsAt reports whether the next query is to follow at once, whatever the prediction says.
+func (w *Wait) pollsAt(now time.Duration) bool {
+	return !w.Queried() || w.Style.Polls() || (w.Style == Adaptive && w.tooShortToSleep(now))
 }
 
 // guard is the latest time for the next query.

@@ -38,7 +38,7 @@ func TestDriftIsFollowed(t *testing.T) {
 	for _, step := range []time.Duration{2 * us, -2 * us} {
 		trace.Within(t, "by "+step.String(), settled(func(p *trace.Player, i int) trace.Outcome {
 			return p.Play(schedule.Wait{Window: p.History.Expect()}, 0, 2*ms+time.Duration(i)*step, 0)
-		}), trace.Outcome{Late: 10 * us, Polled: 60 * us, Sleeps: 10})
+		}), trace.Outcome{Late: 10 * us, Polled: 60 * us, Sleeps: 15})
 	}
 }
 
@@ -46,7 +46,7 @@ func TestPredictionsCountFromTheMark(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 1))
 	trace.Within(t, "a wait that starts late", settled(func(p *trace.Player, _ int) trace.Outcome {
 		return p.Play(schedule.Wait{Window: p.History.Expect()}, time.Duration(random.Int64N(int64(2*ms))), 3*ms, 0)
-	}), trace.Outcome{Late: 2 * us, Polled: 40 * us, Sleeps: 7})
+	}), trace.Outcome{Late: 2 * us, Polled: 40 * us, Sleeps: 30})
 }
 
 func TestLengthIsLearntFromSize(t *testing.T) {
@@ -66,7 +66,7 @@ func TestLengthIsLearntFromSize(t *testing.T) {
 		trace.Within(t, name, settled(func(p *trace.Player, _ int) trace.Outcome {
 			size := schedule.Size(c.size())
 			return p.Play(schedule.Wait{Window: p.History.ExpectSize(size)}, 0, time.Duration(c.microseconds(float64(size))*1000), size)
-		}), trace.Outcome{Late: c.late, Polled: 60 * us, Sleeps: 11})
+		}), trace.Outcome{Late: c.late, Polled: 100 * us, Sleeps: 16})
 	}
 }
 
@@ -107,7 +107,7 @@ func TestNoGapExceedsThePromise(t *testing.T) {
 		w.Busy(began + waited)
 		alone := w.Next(began+waited, new(schedule.Lateness)).Sleep
 		shared := w.NextShared(markedAt, random.IntN(1000)) - markedAt - began - waited
-		if alone < 0 || shared <= 0 || max(alone, shared) > promised(waited) || (alone == 0 && w.Style == schedule.Block) {
+		if min(alone, shared) < 0 || max(alone, shared) > promised(waited) || (min(alone, shared) == 0 && w.Style == schedule.Block) {
 			t.Fatalf("%+v: the next query is %v away, or %v if shared", w, alone, shared)
 		}
 	}
@@ -115,17 +115,21 @@ func TestNoGapExceedsThePromise(t *testing.T) {
 
 func TestOnlyWorkThatEndsSoonIsDue(t *testing.T) {
 	steady, unknown := schedule.Window{From: 100 * ms, To: 100*ms + 50*us}, schedule.Window{}
+	wide := schedule.Window{From: ms, To: 100 * ms}
 	for _, c := range []struct {
-		window schedule.Window
-		at     time.Duration
-		due    bool
+		window              schedule.Window
+		at                  time.Duration
+		inBlock, inAdaptive bool
 	}{
-		{steady, ms, false}, {steady, 98 * ms, true}, {steady, 101 * ms, true}, {steady, 110 * ms, false},
-		{unknown, ms, true}, {unknown, 20 * ms, false}, {schedule.Window{From: ms, To: 100 * ms}, 2 * ms, false},
+		{steady, ms, false, false}, {steady, 98 * ms, true, true}, {steady, 101 * ms, true, true}, {steady, 110 * ms, false, false},
+		{unknown, ms, true, true}, {unknown, 20 * ms, false, true}, {unknown, 70 * ms, false, false}, {wide, 2 * ms, false, true},
 	} {
-		w := schedule.Wait{Window: c.window}
-		w.Busy(c.at)
-		Equal(t, fmt.Sprintf("%+v at %v", c.window, c.at), w.Due(c.at), c.due)
+		for style, due := range map[schedule.Style]bool{schedule.Block: c.inBlock, schedule.Adaptive: c.inAdaptive} {
+			w := schedule.Wait{Style: style, Window: c.window}
+			w.Busy(0)
+			w.Busy(c.at)
+			Equal(t, fmt.Sprintf("%+v at %v in style %d", c.window, c.at, style), w.Due(c.at), due)
+		}
 	}
 }
 
@@ -146,15 +150,4 @@ func TestSharedQueriesCoincide(t *testing.T) {
 	if len(wakeUps) > waiters/2 {
 		t.Errorf("%d waiters need %d wake-ups", waiters, len(wakeUps))
 	}
-}
-
-func TestOnlyShortAdaptiveWaitsSleepInParts(t *testing.T) {
-	parts := func(style schedule.Style, length time.Duration) int {
-		return settled(func(p *trace.Player, _ int) trace.Outcome {
-			return p.Play(schedule.Wait{Style: style, Window: p.History.Expect()}, 0, length, 0)
-		})[0].Parts
-	}
-	Equal(t, "parts of 3 ms are about 150 µs each", parts(schedule.Adaptive, 3*ms)/5, 2)
-	Equal(t, "parts of 10 ms", parts(schedule.Adaptive, 10*ms), 0)
-	Equal(t, "parts under block", parts(schedule.Block, 3*ms), 0)
 }

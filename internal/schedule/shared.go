@@ -23,14 +23,21 @@ const (
 // Due reports whether the work may end soon, at a time that can be met closely.
 // Waits that are not due lose nothing by sharing wake-ups.
 func (w *Wait) Due(now time.Duration) bool {
-	return w.Style.Polls() || (w.Window.From-now <= dueHorizon && w.gap() < dueGap)
+	switch {
+	case w.Style.Polls():
+		return true
+	case w.Style == Adaptive && w.queried && w.mayEnd() && w.allowance(now) < dueGap:
+		return true
+	default:
+		return w.Window.From-now <= dueHorizon && w.gap() < dueGap
+	}
 }
 
 // NextShared returns the time of the next query, for one of several waits that a poller serves.
 // It moves the time onto a grid, so that one wake-up serves many. due is how many of the waits
 // are due. markedAt and the result are on the poller's clock.
 func (w *Wait) NextShared(markedAt time.Duration, due int) time.Duration {
-	if !w.Queried() || w.Style.Polls() {
+	if w.pollsAt(w.busy) {
 		return markedAt + w.busy
 	}
 	at, punctual := w.predicted()
@@ -39,6 +46,9 @@ func (w *Wait) NextShared(markedAt time.Duration, due int) time.Duration {
 		latest = min(latest, at-dueHorizon/2)
 	}
 	at = min(at, latest)
+	if w.Style == Adaptive && w.mayEnd() {
+		at = min(at, w.busy+w.allowance(w.busy))
+	}
 
 	// The grid stays small beside the work's length. It may be as wide as half the gap, except for
 	// the query that aims at the window's start, and never so wide that it skips a guard query.

@@ -28,7 +28,7 @@ func (e *Engine) runContextSyncs() {
 			if err := refuseCapture(e.Driver, 0); err != nil {
 				return err
 			}
-			return e.Driver.CtxSynchronize()
+			return e.calls().CtxSynchronize()
 		})
 		e.mu.Lock()
 		for len(e.syncRound) > 0 {

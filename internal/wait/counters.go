@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/cudactx/cudactx/internal/schedule"
@@ -25,13 +26,17 @@ type Stats struct {
 type Counters struct {
 	mu    sync.Mutex
 	total Stats
+
+	looking atomic.Int32 // waits in Engine.finishSoon, which are in flight too
 }
 
 // Stats returns the totals so far.
 func (c *Counters) Stats() Stats {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return c.total
+	total := c.total
+	total.InFlight += uint64(c.looking.Load())
+	return total
 }
 
 func (c *Counters) add(s Stats) {
@@ -82,17 +87,24 @@ func oneWait(err error) Stats {
 // countWaitLocked counts a wait for the work that has ended with err, and leaves
 // the work a report for the observer.
 func (e *Engine) countWaitLocked(w *Work, err error) {
-	total := w.awaitedBefore + e.Clock.Now() - w.awaitedSince
-	w.awaitedBefore, w.report = 0, e.newReport(w.Hint, total, err)
-
+	now := e.Clock.Now()
+	total := w.awaitedBefore + now - w.awaitedSince
+	e.publishLocked(w, now, true)
 	s := oneWait(err)
-	s.Polling = min(time.Duration(w.polled.Swap(0)), total)
-	if w.Style.Polls() {
-		s.Polling = total
-	}
+	s.Polling = w.polling(total)
+	w.polled.Store(0)
+	w.awaitedBefore, w.published, w.report = 0, Progress{}, e.newReport(w.Hint, total, err)
 	s.Asleep = total - s.Polling
 	e.awaitedCount.Add(-1)
 	e.Counters.leave(s)
+}
+
+// polling returns how much of the present wait's length was spent polling. It needs Engine.mu.
+func (w *Work) polling(waited time.Duration) time.Duration {
+	if w.neverSleeps {
+		return waited
+	}
+	return min(time.Duration(w.polled.Load()), waited)
 }
 
 // suspendWaitLocked is for a last waiter that leaves without a result, as WaitAny does when
@@ -105,16 +117,21 @@ func (e *Engine) suspendWaitLocked(w *Work) {
 
 // countUnmarkedWait counts and reports a wait that ended before it had any work.
 func (e *Engine) countUnmarkedWait(r Request, start time.Duration, err error) {
-	e.Counters.add(oneWait(err))
-	e.deliver(e.newReport(r.Hint, e.Clock.Now()-start, err))
+	s := oneWait(err)
+	took := e.Clock.Now() - start
+	if err == nil {
+		s.Polling = took
+	}
+	e.Counters.add(s)
+	e.deliver(e.newReport(r.Hint, took, err))
 }
 
 // learn adds the length of claimed work that has finished to its history, and counts a wrong prediction.
 func (e *Engine) learn(w *Work) {
 	span, window := w.outcome.span, w.schedule.Window
-	e.histories.observe(w.Target, w.Hint, span)
+	e.histories.observe(w)
 	switch {
-	case w.Style.Polls() || window == schedule.Window{}:
+	case w.schedule.Style.Polls() || window == schedule.Window{}:
 	case span.Busy > window.To:
 		e.Counters.add(Stats{EarlyPredictions: 1})
 	case span.Done < window.From:

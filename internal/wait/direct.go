@@ -43,8 +43,11 @@ func (e *Engine) needsOwnWakeUps(w *Work) bool {
 	return e.awaitedCount.Load() == 1
 }
 
-// suitsDirect reports whether a direct sleep would serve the work better than the poller.
-func (e *Engine) suitsDirect(w *Work) bool {
+// suitsDirect reports whether a direct sleep would serve the work better than the poller, and is allowed.
+func (e *Engine) suitsDirect(w *Work, now time.Duration) bool {
+	if e.SleepPermits.brief.Load() && w.schedule.LeastLength(now-w.markedAt) > schedule.ShortWait {
+		return false
+	}
 	return w.marker != 0 && (e.needsOwnWakeUps(w) || e.SleepPermits.busy.Load())
 }
 
@@ -60,7 +63,7 @@ func (e *Engine) chooseSleep(w *Work) *sleeper {
 	}
 	e.updateDue(w, now)
 	permitted := false
-	if e.suitsDirect(w) {
+	if e.suitsDirect(w, now) {
 		permitted = e.SleepPermits.take(w.due)
 	}
 	if !permitted {
@@ -107,16 +110,17 @@ func (e *Engine) sleepOneSlice(ctx context.Context, w *Work, s *sleeper, deadlin
 		now := e.Clock.Now()
 		e.SleepPermits.refresh(now)
 		e.updateDue(w, now)
-		w.step = w.schedule.Next(now-w.markedAt, &e.directLateness)
-		part := min(w.schedule.Part(now-w.markedAt, w.step), maxUnbrokenSleep)
+		needed := w.schedule.Next(now-w.markedAt, &e.directLateness)
+		w.step = w.schedule.KeepWarm(now-w.markedAt, needed)
+		part := min(w.step.Sleep, maxUnbrokenSleep)
 		w.queryAt = now + part
 
 		// A parked waiter is woken by its deadline, which a direct sleep would overrun.
-		if w.step.Sleep > maxDirectSleep || w.queryAt > deadline || !e.suitsDirect(w) || e.SleepPermits.overdrawn() {
+		if w.step.Sleep > maxDirectSleep || w.queryAt > deadline || !e.suitsDirect(w, now) || e.SleepPermits.overdrawn() {
 			break
 		}
 		// On a busy scheduler, a yield would cost this wait its processor.
-		if part > yieldTime && w.queryAt > s.sliceEnd && !e.SleepPermits.busy.Load() {
+		if needed.Sleep > yieldTime && w.queryAt > s.sliceEnd && !e.SleepPermits.busy.Load() {
 			return true, nil
 		}
 
@@ -146,7 +150,7 @@ func (e *Engine) betweenPolls(w *Work, now time.Duration) {
 	if !w.schedule.Queried() {
 		return
 	}
-	if w.Style == schedule.Yield {
+	if w.schedule.Style == schedule.Yield {
 		timer.YieldThread()
 	}
 	e.Clock.Poll(now - w.markedAt)

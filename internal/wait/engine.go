@@ -32,7 +32,9 @@ type Config struct {
 	Alive    func() error
 	Counters *Counters
 	// Observe, if not nil, gets each wait that Counters counts.
-	Observe      func(Report)
+	Observe func(Report)
+	// Shim returns nil unless one has joined the driver.
+	Shim         func() Shim
 	Clock        timer.Clock
 	SleepPermits *SleepPermits
 }
@@ -45,6 +47,11 @@ type Engine struct {
 	helpers        helperStreams
 	markPermits    markPermits
 	directLateness schedule.Lateness
+
+	// Prepare sets these. Each is 0 if the driver would not give it.
+	id           cuda.ContextID
+	probeStream  cuda.Stream // a blocking one, so that an event recorded on it stands for the null stream's own work
+	unusedStream cuda.Stream // never has work, so that the driver's wait for it returns at once
 
 	toMark          chan *Work     // each item is for one markNext
 	noContextRecord atomic.Bool    // the driver is older than CUDA 12.5
@@ -85,15 +92,20 @@ func New(config Config) *Engine {
 	return e
 }
 
-// Prepare creates the helper streams and the first markers, since creating either
-// can block and a wait should not. What fails here, the wait that needs it tries again.
+// Prepare creates the engine's streams and the first markers, since creating either can block and
+// a wait should not. A wait that finds a marker or a helper missing tries again.
 func (e *Engine) Prepare() {
-	_ = e.run(func() error {
+	_ = e.run(func() (err error) {
 		for range firstMarkers {
 			if marker, err := e.Driver.EventCreate(markerFlags); err == nil {
 				e.freeMarkers.push(marker)
 			}
 		}
+		if e.unusedStream, err = e.Driver.StreamCreate(cuda.StreamNonBlocking); err != nil {
+			return err
+		}
+		e.id, _ = e.Driver.CtxID(e.Context)
+		e.probeStream, _ = e.Driver.StreamCreate(0)
 		return e.helpers.create()
 	})
 }
@@ -148,6 +160,11 @@ func (e *Engine) Close() {
 	e.runCleanup(func() {
 		e.destroyMarkers(e.freeMarkers)
 		e.helpers.destroy()
+		for _, stream := range []cuda.Stream{e.probeStream, e.unusedStream} {
+			if stream != 0 {
+				_ = e.Driver.StreamDestroy(stream) // if this fails, it goes with the context
+			}
+		}
 	})
 }
 

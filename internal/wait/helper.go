@@ -16,7 +16,7 @@ const helperCount = 8
 // helper waits for the event, and the marker is recorded behind that.
 //
 // A stream cannot forget what it waits for, so a busy helper makes its marker wait
-// for the earlier recordings too. That is late at worst, and never early. Replacing a
+// for the earlier recordings too, and the event must be watched (watch.go). Replacing a
 // busy helper instead would get slower with each one that the driver has yet to free.
 // The methods need Engine.run.
 type helperStreams struct {
@@ -26,9 +26,19 @@ type helperStreams struct {
 }
 
 type helper struct {
-	stream cuda.Stream
-	event  cuda.Event // the first that it has waited for since it was idle, or 0 if it is known to be idle
+	stream  cuda.Stream
+	event   cuda.Event // the first that it has waited for since it was idle, or 0 if it is known to be idle
+	backlog backlog    // as of its latest use
 }
+
+// backlog is what a helper was waiting for when it was given an event.
+type backlog uint8
+
+const (
+	nothing   backlog = iota
+	sameEvent         // an earlier recording of it, or the same
+	otherEvents
+)
 
 // create makes the streams that are missing.
 func (h *helperStreams) create() error {
@@ -45,32 +55,32 @@ func (h *helperStreams) create() error {
 	return nil
 }
 
-// copyRecording makes the marker stand for the event's present recording. Once abandoned is
-// set it does not touch the event, which its owner may then destroy.
-func (h *helperStreams) copyRecording(marker, event cuda.Event, abandoned *atomic.Bool) error {
+// copyRecording makes the marker stand for the event's present recording, and returns what else
+// it stands for. Once eventGone is set it does not touch the event, which its owner may then destroy.
+func (h *helperStreams) copyRecording(calls Calls, marker, event cuda.Event, eventGone *atomic.Bool) (behind backlog, err error) {
 	h.lock <- struct{}{}
 	defer func() { <-h.lock }()
 	if err := h.create(); err != nil {
-		return err
+		return nothing, err
 	}
-	chosen, err := h.choose(event)
+	chosen, behind, err := h.choose(calls, event)
 	if err != nil {
-		return err
+		return nothing, err
 	}
-	if abandoned.Load() {
-		return ErrStopped
+	if eventGone.Load() {
+		return nothing, ErrStopped
 	}
 	if err := h.driver.StreamWaitEvent(chosen.stream, event); err != nil {
-		return blameCapture(err)
+		return nothing, blameCapture(err)
 	}
 	// If the event has been captured since it was checked, the helper has now joined that
 	// capture. Asking the helper shows this without harm, but it is then of no more use.
 	if err := refuseCapture(h.driver, chosen.stream); err != nil {
 		_ = h.driver.StreamDestroy(chosen.stream) // if this fails, it goes with the context
 		*chosen = helper{}                        // the next call replaces it
-		return err
+		return nothing, err
 	}
-	return h.driver.EventRecord(marker, chosen.stream)
+	return behind, calls.EventRecord(marker, chosen.stream)
 }
 
 // choose picks a helper for the event, and moves it to the front.
@@ -79,14 +89,14 @@ func (h *helperStreams) copyRecording(marker, event cuda.Event, abandoned *atomi
 // been recorded again, behind work that ends sooner. But many waits for one event must not take
 // them all, so with half or fewer idle, the event shares its own. With none idle, the one
 // used last is the likeliest to finish at about the same time as the new work.
-func (h *helperStreams) choose(event cuda.Event) (*helper, error) {
+func (h *helperStreams) choose(calls Calls, event cuda.Event) (*helper, backlog, error) {
 	idle, choice := 0, 0
 	for i := len(h.byUse) - 1; i >= 0; i-- {
 		candidate := &h.byUse[i]
 		if candidate.event != 0 {
-			done, err := h.driver.StreamQuery(candidate.stream)
+			done, err := calls.StreamQuery(candidate.stream)
 			if err != nil {
-				return nil, err
+				return nil, nothing, err
 			}
 			if done {
 				candidate.event = 0
@@ -101,12 +111,17 @@ func (h *helperStreams) choose(event cuda.Event) (*helper, error) {
 		choice = own
 	}
 	chosen := h.byUse[choice]
-	if chosen.event == 0 {
-		chosen.event = event
+	switch {
+	case chosen.event == 0:
+		chosen = helper{stream: chosen.stream, event: event}
+	case chosen.event == event && chosen.backlog != otherEvents:
+		chosen.backlog = sameEvent
+	default:
+		chosen.backlog = otherEvents
 	}
 	copy(h.byUse[1:], h.byUse[:choice])
 	h.byUse[0] = chosen
-	return &h.byUse[0], nil
+	return &h.byUse[0], chosen.backlog, nil
 }
 
 func (h *helperStreams) destroy() {

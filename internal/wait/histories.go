@@ -2,11 +2,12 @@ package wait
 
 import (
 	"sync"
+	"time"
 
 	"github.com/cudactx/cudactx/internal/schedule"
 )
 
-// maxHistories bounds the memory, at 1.5 KiB each. Nobody tells us when a stream
+// maxHistories bounds the memory, at 3 KiB each. Nobody tells us when a stream
 // is destroyed or a key goes out of use.
 const maxHistories = 1024
 
@@ -17,76 +18,173 @@ type Hint struct {
 	HasKey, HasSize bool
 }
 
-// kindOfWork names a history: that of a key if there is one, or else of a target.
+// kindOfWork names a history.
 type kindOfWork struct {
-	target Target
-	hint   Hint // without its size
+	target    Target
+	anyTarget bool
+	hint      Hint // without its size
+	signature uint64
 }
 
-func kindOf(target Target, hint Hint) kindOfWork {
+// kindsOf lists the kinds that work belongs to, the narrowest first. Each later one learns from
+// the first wait of every kind before it, and predicts for those that have no history yet, as in a
+// program that makes a stream for each request. memory is where the result goes.
+func kindsOf(w *Work, memory *[4]kindOfWork) []kindOfWork {
+	hint, signature := w.Hint, w.launches.Signature
 	hint.Size = 0
-	if hint.HasKey {
-		target = Target{}
+	all := kindOfWork{anyTarget: true, hint: Hint{HasSize: hint.HasSize}}
+	switch {
+	case hint.HasKey:
+		return append(memory[:0], kindOfWork{anyTarget: true, hint: hint}, all)
+	case hint.HasSize || signature == 0:
+		return append(memory[:0], kindOfWork{target: w.Target, hint: hint}, all)
+	default:
+		return append(memory[:0], kindOfWork{target: w.Target, signature: signature},
+			kindOfWork{anyTarget: true, signature: signature}, kindOfWork{target: w.Target}, all)
 	}
-	return kindOfWork{target, hint}
+}
+
+// history is the past waits for one kind of work. Work that keeps the GPU busy ends a steady time
+// after its first launch. When the host is the slower side, it ends a steady time after the mark.
+type history struct{ sinceMark, sinceLaunch schedule.History }
+
+// targetPast is what the latest waits for a target have shown, whatever their work was.
+type targetPast struct {
+	pace schedule.Pace // on the engine's clock
+	// finishedUpTo is the latest mark whose work is known to have finished.
+	finishedUpTo time.Duration
+	// quickEnds has a bit for each of the last eight waits, which is set if that ended within firstPoll.
+	// One that the shim found idle at once has none, since it would gain nothing by polling.
+	quickEnds uint8
+}
+
+// firstPoll is how long a wait polls before anything else, if recent ones for its target have
+// ended so soon. Predicting and choosing how to sleep would take a good part of that.
+const firstPoll = 25 * time.Microsecond
+
+// pollTime returns firstPoll or 0.
+func (p targetPast) pollTime(style schedule.Style) time.Duration {
+	if p.quickEnds == 0 || style == schedule.Block {
+		return 0
+	}
+	return firstPoll
 }
 
 // histories is the past waits on one context. It is safe for concurrent use.
 type histories struct {
-	mu     sync.Mutex
-	byKind map[kindOfWork]*schedule.History
-	// These have the first wait of every kind, without and with a size. They predict for a kind
-	// that has no history yet, as in a program that makes a stream for each request.
-	firstPlain, firstSized schedule.History
+	mu       sync.Mutex
+	byKind   boundedMap[kindOfWork, history]
+	byTarget boundedMap[Target, targetPast]
 }
 
-func (h *histories) firstWaits(hint Hint) *schedule.History {
-	if hint.HasSize {
-		return &h.firstSized
+// ofTarget returns a past that is long ago, if the target has none.
+func (h *histories) ofTarget(target Target, now time.Duration) targetPast {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if past := h.byTarget[target]; past != nil {
+		return *past
 	}
-	return &h.firstPlain
+	return unknownPast(now)
+}
+
+func unknownPast(now time.Duration) targetPast {
+	return targetPast{pace: schedule.UnknownPace.Later(-now), finishedUpTo: now - time.Hour}
 }
 
 // expect predicts when work will end, counted from its marking.
-func (h *histories) expect(target Target, hint Hint) schedule.Window {
+func (h *histories) expect(w *Work) schedule.Window {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	history := h.byKind[kindOf(target, hint)]
-	if history == nil {
-		history = h.firstWaits(hint)
-	}
-	if hint.HasSize {
-		return history.ExpectSize(hint.Size)
-	}
-	return history.Expect()
-}
-
-// observe adds finished work to the history of its kind.
-func (h *histories) observe(target Target, hint Hint, span schedule.Span) {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	kind := kindOf(target, hint)
-	history := h.byKind[kind]
-	if history == nil {
-		h.firstWaits(hint).Observe(span, hint.Size)
-		history = h.newHistoryLocked()
-		h.byKind[kind] = history
-	}
-	history.Observe(span, hint.Size)
-}
-
-// newHistoryLocked evicts at random, which needs no bookkeeping and at worst
-// costs a busy stream a few waits of learning.
-func (h *histories) newHistoryLocked() *schedule.History {
-	if h.byKind == nil {
-		h.byKind = map[kindOfWork]*schedule.History{}
-	}
-	if len(h.byKind) >= maxHistories {
-		for kind, history := range h.byKind {
-			delete(h.byKind, kind)
-			*history = schedule.History{}
-			return history
+	for _, kind := range kindsOf(w, new([4]kindOfWork)) {
+		if past := h.byKind[kind]; past != nil {
+			return past.expect(w.Hint, w.launches.Age)
 		}
 	}
-	return new(schedule.History)
+	return schedule.Window{}
+}
+
+func (h *history) expect(hint Hint, age time.Duration) schedule.Window {
+	if hint.HasSize {
+		return h.sinceMark.ExpectSize(hint.Size)
+	}
+	window := h.sinceMark.Expect()
+	if age == 0 {
+		return window
+	}
+	// The narrower window is the better guess, unless it has passed already.
+	if other := h.sinceLaunch.Expect(); other.To > age && other.To-other.From < window.To-window.From {
+		return schedule.Window{From: max(other.From-age, 0), To: other.To - age}
+	}
+	return window
+}
+
+// observe learns from claimed work that has been found finished. It learns no length from a style
+// that polls: a trial's periods of sleep would gain from what was seen so sharply, and seem cheaper than they are.
+func (h *histories) observe(w *Work) {
+	span, age := w.outcome.span, w.launches.Age
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	past := h.finishedLocked(w.Target, w.markedAt)
+	past.pace = w.schedule.PaceAfter(span.Done).Later(-w.markedAt)
+	past.quickEnds <<= 1
+	if span.Done <= firstPoll {
+		past.quickEnds |= 1
+	}
+	if w.schedule.Style.Polls() {
+		return
+	}
+	for _, kind := range kindsOf(w, new([4]kindOfWork)) {
+		past, isNew := h.byKind.get(kind)
+		past.sinceMark.Observe(span, w.Hint.Size)
+		if age > 0 {
+			past.sinceLaunch.Observe(schedule.Span{Busy: span.Busy + age, Done: span.Done + age}, 0)
+		}
+		if !isNew {
+			break
+		}
+	}
+}
+
+// finished is for a wait that has taken the short way, and began at the given time.
+func (h *histories) finished(target Target, upTo time.Duration, polled bool) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if past := h.finishedLocked(target, upTo); polled {
+		past.quickEnds = past.quickEnds<<1 | 1
+	}
+}
+
+func (h *histories) finishedLocked(target Target, upTo time.Duration) *targetPast {
+	past, isNew := h.byTarget.get(target)
+	if isNew {
+		*past = unknownPast(upTo)
+	}
+	past.finishedUpTo = max(past.finishedUpTo, upTo)
+	return past
+}
+
+// boundedMap holds at most maxHistories values. It evicts at random, which needs no
+// bookkeeping and at worst costs a busy stream a few waits of learning.
+type boundedMap[K comparable, V any] map[K]*V
+
+// get returns the key's value, and adds a zero one if it has none.
+func (m *boundedMap[K, V]) get(key K) (value *V, isNew bool) {
+	if value = (*m)[key]; value != nil {
+		return value, false
+	}
+	if *m == nil {
+		*m = boundedMap[K, V]{}
+	}
+	if len(*m) < maxHistories {
+		value = new(V)
+	} else {
+		for evicted, reused := range *m {
+			delete(*m, evicted)
+			value = reused
+			*value = *new(V)
+			break
+		}
+	}
+	(*m)[key] = value
+	return value, true
 }

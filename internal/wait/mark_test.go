@@ -3,6 +3,7 @@ package wait
 import (
 	"context"
 	"errors"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -102,14 +103,16 @@ func TestAnEventRecordedAgainDoesNotWaitForItsOldWork(t *testing.T) {
 	})
 }
 
-func TestTooManyOverlappingEventsAreLateAndNeverEarly(t *testing.T) {
+func TestManyOverlappingEventsAreNeitherLateNorEarly(t *testing.T) {
 	inBubble(t, func(t *testing.T, r *rig) {
 		const events = 3 * helperCount
 		checked := make(chan bool)
 		for i := range events {
-			event := r.event(time.Duration(1+i*7%events) * ms)
+			length := time.Duration(1+i*7%events) * ms
+			event := r.event(length)
 			go func() {
-				Equal(t, "wait", r.wait(t.Context(), Event(event)), nil)
+				took := r.measure(func() { Equal(t, "wait", r.wait(t.Context(), Event(event)), nil) }).took
+				between(t, "lateness", took-length, 0, ms/2)
 				done, _ := r.Driver.EventQuery(event)
 				checked <- done
 			}()
@@ -158,6 +161,11 @@ func TestHistoriesAreBounded(t *testing.T) {
 			Check(t, r.Wait(t.Context(), Request{Target: target, Hint: Hint{Key: key, HasKey: true}, Owner: r.owner}))
 		}
 		Equal(t, "histories", len(r.histories.byKind), maxHistories)
+
+		for range 2 * maxHistories {
+			Check(t, r.wait(t.Context(), Stream(r.stream(0))))
+		}
+		Equal(t, "targets", len(r.histories.byTarget), maxHistories)
 	})
 }
 
@@ -234,5 +242,112 @@ func TestCleanupSurvivesOneFailureToEnterTheContext(t *testing.T) {
 		calls := 0
 		r.runCleanup(func() { calls++ })
 		Equal(t, "calls", calls, 1)
+	})
+}
+
+func TestAWaitWithADeadlineMarksByItselfIfNoQueueCanBeFull(t *testing.T) {
+	inBubble(t, func(t *testing.T, r *rig) {
+		limited, cancel := context.WithTimeout(t.Context(), time.Hour)
+		defer cancel()
+		stream, markings := r.stream(0), r.countHandOffs()
+		for range 10 {
+			Check(t, r.sim.Enqueue(stream, 100*us))
+			Check(t, r.wait(limited, Stream(stream)))
+		}
+		Equal(t, "markings by another goroutine", *markings, 1)
+		time.Sleep(minFillTime)
+		Check(t, r.wait(limited, Stream(stream)))
+		Equal(t, "after a pause in which the queue could fill", *markings, 2)
+	})
+}
+
+// blockingBehindNull returns a blocking stream whose work, like the null stream's before it, takes an hour.
+func (r *rig) blockingBehindNull() (stream cuda.Stream) {
+	Check(r.t, r.run(func() (err error) {
+		if stream, err = r.Driver.StreamCreate(0); err != nil {
+			return err
+		}
+		return errors.Join(r.sim.Enqueue(0, time.Hour), r.sim.Enqueue(stream, time.Hour))
+	}))
+	return stream
+}
+
+func TestAWatchedStreamIsNotUsedAfterItsWait(t *testing.T) {
+	inBubble(t, func(t *testing.T, r *rig) {
+		r.limit.Store(0)
+		target := Stream(r.blockingBehindNull())
+		var inQuery atomic.Bool
+		r.sim.Intercept(func(c cudatest.Call) cuda.Result {
+			if c.Name == "cuStreamQuery" {
+				inQuery.Store(true)
+				time.Sleep(markGrace / 2)
+				inQuery.Store(false)
+			}
+			return 0
+		})
+		queries := r.count("cuStreamQuery")
+		for limit := ms; limit < 2*ms; limit += 130 * us {
+			r.timesOut(limit, target)
+			Equal(t, "a query is under way", inQuery.Load(), false)
+		}
+		queries.Store(0)
+		r.QueryOldest()
+		time.Sleep(time.Second)
+		Equal(t, "queries of the stream since", queries.Load(), 0)
+	})
+}
+
+func TestACaptureThatBeginsOnAWatchedStreamIsUnharmed(t *testing.T) {
+	inBubble(t, func(t *testing.T, r *rig) {
+		stream := r.blockingBehindNull()
+		results := r.start(1, Stream(stream))
+		end := Capture(t, r.Driver, r.Context, stream)
+		r.sim.Finish(0)
+		time.Sleep(10 * ms)
+		Check(t, end())
+		Check(t, <-results)
+	})
+}
+
+func TestAProbeIsNotTakenForTheWork(t *testing.T) {
+	inBubble(t, func(t *testing.T, r *rig) {
+		results := r.start(1, Stream(r.blockingBehindNull()))
+		time.Sleep(time.Minute)
+		Check(t, r.run(func() error { return r.sim.FinishStream(0) }))
+		r.QueryOldest()
+		time.Sleep(time.Second)
+		Equal(t, "waits that have ended", len(results), 0)
+	})
+}
+
+func TestABusyNullStreamDoesNotStarveAWaitForAStreamThatIsFed(t *testing.T) {
+	inBubble(t, func(t *testing.T, r *rig) {
+		var stream cuda.Stream
+		Check(t, r.run(func() (err error) {
+			stream, err = r.Driver.StreamCreate(0)
+			return err
+		}))
+		feed := func() {
+			Check(t, r.run(func() error { return errors.Join(r.sim.Enqueue(0, ms), r.sim.Enqueue(stream, ms)) }))
+		}
+		feed()
+		feed()
+		results := r.start(1, Stream(stream))
+		for range 10 {
+			time.Sleep(2 * ms)
+			feed()
+		}
+		Equal(t, "waits that have ended", len(results), 1)
+	})
+}
+
+func TestAnEventWhoseWaitsHaveTimedOutCanBeUsedForOtherWork(t *testing.T) {
+	inBubble(t, func(t *testing.T, r *rig) {
+		event := r.event(time.Hour)
+		for range 2 * helperCount {
+			r.timesOut(us, Event(event))
+		}
+		Check(t, r.Driver.EventRecord(event, r.stream(ms)))
+		between(t, "time", r.measure(func() { Check(t, r.wait(t.Context(), Event(event))) }).took, ms, 2*ms)
 	})
 }

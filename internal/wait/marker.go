@@ -41,7 +41,7 @@ func (e *Engine) mark(w *Work) error {
 	}
 	// A capture may have begun since the check, and taken the marker. A query would invalidate
 	// that capture. Recording the whole context has done so already, which nothing can prevent.
-	if err == nil && !ofContext {
+	if err == nil && !ofContext && !w.outcome.finished {
 		err = e.checkTarget(w)
 	}
 	if err != nil { // the marker may be part of a capture, so it cannot be reused
@@ -54,7 +54,7 @@ func (e *Engine) mark(w *Work) error {
 // checkTarget fails if the work's target is part of a graph capture, or may be gone.
 func (e *Engine) checkTarget(w *Work) error {
 	switch {
-	case w.ended.Load(): // its waiter has left, and may destroy the target
+	case w.targetGone.Load():
 		return ErrStopped
 	case w.Target.kind == oneEvent:
 		captured, err := e.Driver.EventIsCaptured(w.Target.event)
@@ -67,17 +67,24 @@ func (e *Engine) checkTarget(w *Work) error {
 	}
 }
 
-// record records the marker behind the target's work.
+// record records the marker behind the work, or begins to watch the target.
 func (e *Engine) record(w *Work) error {
 	switch {
-	case w.ended.Load(): // its waiter left while the driver held up checkTarget
+	case w.targetGone.Load(): // its waiter left while the driver held up checkTarget
 		return ErrStopped
-	case w.Target.kind == oneStream:
-		return e.Driver.EventRecord(w.marker, w.Target.stream)
-	case w.Target.kind == oneEvent:
-		return e.helpers.copyRecording(w.marker, w.Target.event, &w.ended)
-	default:
+	case w.Target.kind == wholeContext:
 		return e.Driver.CtxRecordEvent(e.Context, w.marker)
+	case w.Target.kind == oneEvent:
+		return e.markEvent(w)
+	}
+	blocking, err := e.isBlocking(w.Target.stream)
+	switch {
+	case err != nil:
+		return err
+	case blocking:
+		return e.markBlockingStream(w)
+	default:
+		return e.recordOnStream(w)
 	}
 }
 

@@ -83,10 +83,13 @@ func (e *Engine) QueryOldest() {
 	for _, item := range all {
 		e.mu.Lock()
 		w := item.work
-		running := w.markedAt == item.markedAt && !w.ended.Load() && (!w.hasMarker || !e.queryAsideLocked(w))
+		running := w.markedAt == item.markedAt && !w.ended.Load() && (!w.markerDecides() || !e.queryAsideLocked(w))
 		e.mu.Unlock()
 		if running {
 			return
 		}
 	}
 }
+
+// markerDecides reports whether the work may be taken as finished once its marker is reached. It needs Engine.mu.
+func (w *Work) markerDecides() bool { return w.hasMarker && (!w.isWatched || w.isAbandoned) }

@@ -29,14 +29,16 @@ func (e *Engine) Mark(r Request) (Pending, error) {
 	if err != nil {
 		return Pending{}, err
 	}
-	w, window := new(Work), e.histories.expect(r.Target, r.Hint)
+	w, past := new(Work), e.histories.ofTarget(r.Target, start)
 	e.mu.Lock()
-	err = e.beginLocked(w, r, permit, start, window)
+	err = e.beginLocked(w, r, permit, start, past)
 	e.mu.Unlock()
 	if err != nil {
 		return Pending{}, err
 	}
+	e.askShim(w)
 	w.outcome.err = e.run(func() error { return e.mark(w) })
+	w.schedule.Window = e.histories.expect(w)
 	e.queryForgotten()
 	e.markPermits.giveBack(permit)
 	e.unclaim(w, toPoller)

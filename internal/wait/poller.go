@@ -51,7 +51,7 @@ func (e *Engine) planPollLocked(w *Work) state {
 	if e.needsOwnWakeUps(w) {
 		w.step = w.schedule.Next(now-w.markedAt, &e.poller.lateness)
 		w.queryAt = now + w.step.Sleep
-		if w.due && !wasDue && e.SleepPermits.available() { // a waiter can take over, and be more punctual
+		if w.due && !wasDue && e.SleepPermits.available() && e.suitsDirect(w, now) { // a waiter can take over, and be more punctual
 			for wt := range w.waiters {
 				signal(wt.wake)
 			}

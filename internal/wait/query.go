@@ -10,7 +10,7 @@ import (
 
 // query asks the driver once whether a marker has been reached.
 func (e *Engine) query(marker cuda.Event) (finished bool, err error) {
-	finished, err = e.Driver.EventQuery(marker)
+	finished, err = e.calls().EventQuery(marker)
 	return finished, e.afterQuery(marker, finished, err)
 }
 
@@ -18,7 +18,7 @@ func (e *Engine) query(marker cuda.Event) (finished bool, err error) {
 func (e *Engine) afterQuery(marker cuda.Event, finished bool, err error) error {
 	if finished {
 		// This has nothing to wait for. Unlike a query, it trims memory pools and flushes printf.
-		return e.Driver.EventSynchronize(marker)
+		return e.calls().EventSynchronize(marker)
 	}
 	if err != nil && errors.Is(err, cuda.ErrorInvalidValue) {
 		// A capture can begin and end between mark's two checks, and take the marker with it.
@@ -33,15 +33,25 @@ func (e *Engine) afterQuery(marker cuda.Event, finished bool, err error) error {
 // queryOnSchedule is query for claimed work, and tells its schedule the time and the answer.
 func (e *Engine) queryOnSchedule(w *Work) (err error) {
 	before := e.Clock.Now()
-	w.outcome.finished, err = e.Driver.EventQuery(w.marker)
+	watched := w.watch != notWatched
+	if watched {
+		w.outcome.finished, err = e.queryWatched(w)
+	} else {
+		w.outcome.finished, err = e.calls().EventQuery(w.marker)
+	}
 	after := e.Clock.Now()
 	if w.step.Sleep == 0 {
 		w.polled.Add(int64(after - w.queryAt))
 	}
+	w.queryAt = after
 	if w.outcome.finished {
 		w.outcome.span, w.outcome.timed = w.schedule.Done(after-w.markedAt), true
 	} else {
 		w.schedule.Busy(before - w.markedAt)
+		e.publishNowAndThen(w, after)
+	}
+	if watched {
+		return err
 	}
 	return e.afterQuery(w.marker, w.outcome.finished, err)
 }

@@ -66,6 +66,8 @@ type rig struct {
 	clock      countingClock
 	limit      atomic.Int64 // of direct sleeps
 	busy       atomic.Bool  // Go's scheduler is
+	brief      atomic.Bool  // the permits are only for brief waits
+	shim       Shim         // or nil
 	owner      chan struct{}
 	stop       func()
 	queries    *atomic.Int64
@@ -84,7 +86,7 @@ func (r *rig) alive() error {
 
 func (r *rig) allowance() allowance {
 	r.allowances.Add(1)
-	return allowance{int(r.limit.Load()), r.busy.Load()}
+	return allowance{int(r.limit.Load()), r.busy.Load(), r.brief.Load()}
 }
 
 func inBubble(t *testing.T, test func(t *testing.T, r *rig)) {
@@ -102,7 +104,7 @@ func onMachine(t *testing.T, machine cudatest.Machine, test func(t *testing.T, r
 		r.limit.Store(maxDue)
 		r.Engine = New(Config{
 			Driver: driver, Context: handle, Binding: thread.Bind(driver, handle), Alive: r.alive,
-			Counters: new(Counters), Clock: &r.clock,
+			Shim: func() Shim { return r.shim }, Counters: new(Counters), Clock: &r.clock,
 			SleepPermits: &SleepPermits{find: r.allowance},
 		})
 		r.Prepare()
@@ -133,6 +135,16 @@ func (r *rig) count(name string) *atomic.Int64 {
 		return 0
 	})
 	return calls
+}
+
+// countHandOffs counts the markings that are left to another goroutine, by one waiter at a time.
+func (r *rig) countHandOffs() *int {
+	count, markNext := new(int), r.goroutines.markNext
+	r.goroutines.markNext = func() {
+		*count++
+		markNext()
+	}
+	return count
 }
 
 // delay makes each call of a driver function take so long.

@@ -21,8 +21,8 @@ func TestEachStyleSleepsAndPollsAsItShould(t *testing.T) {
 		r.clock.oversleep = 100 * us
 		adaptive := r.steady(schedule.Adaptive, 2*ms)
 		between(t, "adaptive: time", adaptive.took, 2*ms, 2*ms+2*us)
-		between(t, "adaptive: sleeps, with their parts", adaptive.direct, 10, 16)
-		between(t, "adaptive: queries after a sleep", adaptive.queries-adaptive.polls, 4, 8)
+		between(t, "adaptive: sleeps", adaptive.direct, 10, 16)
+		Equal(t, "adaptive: queries", adaptive.queries, 1+adaptive.direct+adaptive.polls)
 		between(t, "adaptive: polls", adaptive.polls, 1, 60)
 
 		block := r.steady(schedule.Block, 2*ms)
@@ -67,17 +67,19 @@ func TestADirectSleeperFollowsTheLimit(t *testing.T) {
 	})
 }
 
+var briefOnly = allowance{limit: 1, brief: true}
+
 func TestAllowance(t *testing.T) {
 	for _, c := range []struct {
 		processors, running, queuing int
 		want                         allowance
 	}{
-		{1, 1, 0, allowance{}}, {2, 1, 0, allowance{}}, {2, 2, 5, allowance{}},
-		{3, 1, 0, allowance{limit: 1}}, {3, 3, 5, allowance{}},
+		{1, 1, 0, briefOnly}, {2, 1, 0, allowance{limit: 1}}, {2, 2, 5, briefOnly},
+		{3, 1, 0, allowance{limit: 1}}, {3, 3, 5, briefOnly},
 		{4, 1, 0, allowance{limit: 2}}, {4, 3, 0, allowance{limit: 1}},
-		{4, 4, 0, allowance{}}, // the poller can have the caller's processor
-		{4, 4, 1, allowance{1, true}}, {7, 7, 1, allowance{1, true}},
-		{16, 2, 3, allowance{limit: 8}}, {16, 13, 0, allowance{limit: 3}}, {16, 13, 4, allowance{4, true}},
+		{4, 4, 0, briefOnly}, // the poller can have the caller's processor
+		{4, 4, 1, allowance{limit: 1, busy: true}}, {7, 7, 1, allowance{limit: 1, busy: true}},
+		{16, 2, 3, allowance{limit: 8}}, {16, 13, 0, allowance{limit: 3}}, {16, 13, 4, allowance{limit: 4, busy: true}},
 	} {
 		Equal(t, fmt.Sprintf("%+v", c), allowanceFor(c.processors, c.running, c.queuing), c.want)
 	}
@@ -93,7 +95,7 @@ func TestTheAllowanceFollowsTheScheduler(t *testing.T) {
 	var computing sync.WaitGroup
 	defer computing.Wait()
 	defer stop.Store(true)
-	for goroutines, want := range []allowance{{limit: 2}, {limit: 2}, {limit: 1}, {}, {1, true}} {
+	for goroutines, want := range []allowance{{limit: 2}, {limit: 2}, {limit: 1}, briefOnly, {limit: 1, busy: true}} {
 		Eventually(t, fmt.Sprintf("it is %+v beside %d goroutines", want, goroutines), func() bool { return askScheduler() == want })
 		computing.Go(func() {
 			for !stop.Load() {
@@ -156,7 +158,7 @@ func TestALongWaitComesBackFromThePollerForItsEnd(t *testing.T) {
 	inBubble(t, func(t *testing.T, r *rig) {
 		r.clock.oversleep = 300 * us
 		r.start(1, Stream(r.stream(time.Hour))) // so that the other is not alone
-		for _, length := range []time.Duration{50 * ms, 200 * ms} {
+		for _, length := range []time.Duration{60 * ms, 200 * ms} {
 			steady := r.steady(schedule.Adaptive, length)
 			between(t, "time", steady.took, length, length+2*us)
 			between(t, "direct sleeps", steady.direct, 1, 4)
@@ -178,8 +180,8 @@ func TestWaitersThatAreNotDueSlowNobody(t *testing.T) {
 			r.start(256, Stream(r.stream(time.Hour)))
 			time.Sleep(time.Second)
 			idle := r.measure(func() { time.Sleep(time.Second) })
-			between(t, "wake-ups in the second second", idle.parks+idle.direct, 10, 60)
-			between(t, "queries for each", idle.queries/256, 10, 40)
+			between(t, "wake-ups in the second second", idle.parks+idle.direct, 30, 90)
+			between(t, "queries for each", idle.queries/256, 30, 60)
 
 			steady := r.steady(schedule.Adaptive, 1010*us)
 			between(t, "a steady wait beside them", steady.took, 1010*us, 1012*us)
@@ -234,7 +236,7 @@ func TestASleepingWaitIsWoken(t *testing.T) {
 	inBubble(t, func(t *testing.T, r *rig) {
 		target := Stream(r.stream(time.Hour))
 		for _, limit := range []time.Duration{100 * us, 20 * ms, 10 * time.Second} {
-			Equal(t, "lateness of a deadline", r.timesOut(limit, target), 0)
+			between(t, "lateness of a deadline", r.timesOut(limit, target), 0, us) // which is one poll
 
 			ctx, cancel := context.WithCancel(t.Context())
 			time.AfterFunc(limit, cancel)
@@ -303,7 +305,7 @@ func TestTimeBetweenWaitsDoesNotCountAsWaited(t *testing.T) {
 }
 
 func TestADirectSleeperYieldsUnlessTheSchedulerIsBusy(t *testing.T) {
-	for busy, want := range map[bool]int64{false: 6, true: 0} {
+	for busy, want := range map[bool]int64{false: 5, true: 0} {
 		inBubble(t, func(t *testing.T, r *rig) {
 			r.busy.Store(busy)
 			target := Stream(r.stream(45 * ms))
@@ -369,5 +371,38 @@ func TestAPollerThatSpinsLetsAWokenWaiterRun(t *testing.T) {
 			queries = append(queries, r.measure(func() { finished.Await(t.Context()) }).queries)
 		}
 		between(t, "queries before the waiter ran", slices.Min(queries), 1, 10)
+	})
+}
+
+func TestWithNoProcessorToSpareOnlyAShortWaitStaysOnItsGoroutine(t *testing.T) {
+	inBubble(t, func(t *testing.T, r *rig) {
+		r.limit.Store(1)
+		r.brief.Store(true)
+		entries := r.count("cuCtxPushCurrent")
+		r.steady(schedule.Adaptive, 150*us)
+		Equal(t, "entries to the context, to make the stream and then to mark and to poll", entries.Load(), 1+2*30)
+		Equal(t, "sleeps of a long wait on its own thread", r.steady(schedule.Adaptive, 2*ms).direct, 0)
+
+		r.start(1, Stream(r.stream(time.Hour))) // of which nothing is known
+		time.Sleep(2 * schedule.ShortWait)
+		Equal(t, "permits taken", r.SleepPermits.taken.Load(), 0)
+	})
+}
+
+func TestAVeryShortWaitEndsWithinItsMarking(t *testing.T) {
+	inBubble(t, func(t *testing.T, r *rig) {
+		stream, entries := r.stream(0), r.count("cuCtxPushCurrent")
+		entriesFor := func(length time.Duration) int64 {
+			Check(t, r.sim.Enqueue(stream, length))
+			entries.Store(0)
+			Check(t, r.wait(t.Context(), Stream(stream)))
+			return entries.Load()
+		}
+		Equal(t, "entries to the context for the first", entriesFor(10*us), 2)
+		Equal(t, "for the second", entriesFor(10*us), 1)
+		for range 8 {
+			entriesFor(100 * us)
+		}
+		Equal(t, "once none of the last eight was as short", entriesFor(10*us), 2)
 	})
 }

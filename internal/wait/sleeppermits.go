@@ -17,6 +17,9 @@ type allowance struct {
 	// busy is true while goroutines are queuing for Go's processors. A goroutine that
 	// parks or yields then gets its processor back only after about 10 ms.
 	busy bool
+	// brief is true if no processor can be spared. One waiter may then keep its own, as any goroutine
+	// that computes does, for a wait so short that handing it to the poller would cost more.
+	brief bool
 }
 
 // SleepPermits limits direct sleeps. Go does not know that a thread in a system call is
@@ -26,9 +29,9 @@ type SleepPermits struct {
 	find func() allowance // never called twice at once
 
 	finding      sync.Mutex   // held while find runs
-	expiry       atomic.Int64 // of limit and busy, on the engines' clock
+	expiry       atomic.Int64 // of limit, busy and brief, on the engines' clock
 	limit, taken atomic.Int32
-	busy         atomic.Bool
+	busy, brief  atomic.Bool
 }
 
 // ProcessPermits is shared by all engines on the system's clock.
@@ -50,26 +53,27 @@ func askScheduler() allowance {
 	metrics.Read(goroutineCounts[:])
 	running, queuing := goroutineCounts[0].Value, goroutineCounts[1].Value
 	if running.Kind() != metrics.KindUint64 { // before Go 1.26, take only what even a busy scheduler allows
-		return allowance{limit: processors / 4}
+		return allowance{limit: processors / 4}.atLeastBrief()
 	}
 	return allowanceFor(processors, int(running.Uint64()), int(queuing.Uint64()))
 }
 
 // allowanceFor gives direct sleepers up to half of the processors, as long as one stays
 // idle for other goroutines. When goroutines are queuing already, the poller would queue
-// behind them, so the sleepers may keep a quarter. running includes the caller.
+// behind them, so the sleepers may keep a quarter. Where that leaves none, one may be brief. running includes the caller.
 func allowanceFor(processors, running, queuing int) allowance {
-	// Of two processors, a sleeper and any one goroutine that starts would have both.
-	const minProcessors = 3
 	spare, quarter := processors-running, processors/4
-	switch {
-	case processors < minProcessors:
-		return allowance{}
-	case spare < quarter && queuing > 0:
+	if spare < quarter && queuing > 0 {
 		return allowance{limit: quarter, busy: true}
-	default:
-		return allowance{limit: min(spare, processors/2)}
 	}
+	return allowance{limit: min(spare, processors/2)}.atLeastBrief()
+}
+
+func (a allowance) atLeastBrief() allowance {
+	if a.limit <= 0 {
+		return allowance{limit: 1, brief: true}
+	}
+	return a
 }
 
 // refresh finds the allowance anew if it has expired, unless another goroutine is doing so.
@@ -85,6 +89,7 @@ func (p *SleepPermits) refresh(now time.Duration) {
 	found := p.find()
 	p.limit.Store(int32(found.limit))
 	p.busy.Store(found.busy)
+	p.brief.Store(found.brief)
 	p.expiry.Store(int64(now + allowanceLife))
 }
 

@@ -25,6 +25,9 @@ var (
 // dependsOnCurrentContext is true if the driver's own wait would go by the thread's context.
 func (t Target) dependsOnCurrentContext() bool { return t == nullStream || t.kind == wholeContext }
 
+// hasQueue is true if only a full queue of the target's own work can hold up its marking.
+func (t Target) hasQueue() bool { return t.kind != oneEvent && t != nullStream }
+
 // Stream is the work queued on a stream.
 func Stream(stream cuda.Stream) Target {
 	if stream == cuda.StreamLegacy {
@@ -38,3 +41,8 @@ func Event(event cuda.Event) Target { return Target{kind: oneEvent, event: event
 
 // Everything is the work queued in the context.
 func Everything() Target { return Target{kind: wholeContext} }
+
+// Handle returns the target's stream or event. For the whole context, it returns neither.
+func (t Target) Handle() (stream cuda.Stream, isStream bool, event cuda.Event) {
+	return t.stream, t.kind == oneStream, t.event
+}

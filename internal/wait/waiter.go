@@ -40,6 +40,14 @@ func signal(c chan<- struct{}) {
 	}
 }
 
+// drain takes out a signal that nobody has received.
+func drain(c <-chan struct{}) {
+	select {
+	case <-c:
+	default:
+	}
+}
+
 // await returns when the work or ctx has ended. wt must be one of the work's waiters.
 func (e *Engine) await(ctx context.Context, w *Work, wt *waiter) {
 	for !w.ended.Load() && ctx.Err() == nil {

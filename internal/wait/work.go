@@ -14,6 +14,8 @@ type Request struct {
 	Target Target
 	Hint   Hint
 	Style  schedule.Style
+	// OwnStyle is true if Style was chosen for this very work. Other processes cannot change it then.
+	OwnStyle bool
 	// Owner is closed, and then passed to Engine.Stop, to end the work.
 	Owner <-chan struct{}
 }
@@ -59,10 +61,16 @@ type Work struct {
 	markedAt time.Duration
 	ended    atomic.Bool  // set under Engine.mu, after err
 	polled   atomic.Int64 // nanoseconds of the present wait that were spent polling
+	// targetGone is set once the caller is free to destroy the target, which must not be used from then on.
+	targetGone atomic.Bool
 
 	// These belong to whoever has the claim, and otherwise Engine.mu guards them.
 	markPermit *line      // until the work is marked
 	marker     cuda.Event // changes only during the marking, and once the work has retired
+	watch      watch
+	launches   Launches
+	past       targetPast    // as of the mark
+	publishAt  time.Duration // when to tell the shim of the wait's progress next
 	schedule   schedule.Wait
 	step       schedule.Step // the sleep before the next query
 	queryAt    time.Duration // of the next query; in the queue unqueried, of the last
@@ -71,11 +79,14 @@ type Work struct {
 
 	// Engine.mu guards these.
 	state         state
-	queueIndex    int  // in the state's queue
-	unendedIndex  int  // in Engine.unended
-	hasMarker     bool // the marking is over, and has left it one
-	isAbandoned   bool // see abandonLocked
-	extraQueries  int  // calls of queryAsideLocked that are using the marker
+	queueIndex    int      // in the state's queue
+	unendedIndex  int      // in Engine.unended
+	hasMarker     bool     // the marking is over, and has left it one
+	isWatched     bool     // the field watch was set at the end of the last claim
+	neverSleeps   bool     // by its style, as of the end of the last claim
+	published     Progress // what the shim has been told of the present wait; only Waited and Polling count
+	isAbandoned   bool     // see abandonLocked
+	extraQueries  int      // calls of queryAsideLocked that are using the marker
 	waiters       map[*waiter]struct{}
 	done          chan struct{} // from Pending.Done; it counts as a waiter that never leaves
 	awaitedSince  time.Duration
@@ -85,7 +96,7 @@ type Work struct {
 
 	// Only Engine.Wait's work has these. It is reused with them, so that a wait does not allocate.
 	soleWaiter *waiter
-	marked     chan struct{} // gets a signal from markNext
+	marked     chan struct{} // gets a signal when a claim ends that may have used the target
 }
 
 // outcome is what a claim found out. The zero value is work that is still running.
@@ -100,13 +111,14 @@ func (o outcome) endsWork() bool { return o.finished || o.err != nil }
 
 // beginLocked makes w new work, claimed by the caller. If the owner has stopped, it gives
 // back the permit to mark instead: Engine.Stop may have run already, and would miss this work.
-func (e *Engine) beginLocked(w *Work, r Request, permit *line, markedAt time.Duration, window schedule.Window) error {
+func (e *Engine) beginLocked(w *Work, r Request, permit *line, markedAt time.Duration, past targetPast) error {
 	if r.isStopped() {
 		e.markPermits.giveBack(permit)
 		return ErrStopped
 	}
 	*w = Work{
-		Request: r, markedAt: markedAt, queryAt: markedAt, schedule: schedule.Wait{Style: r.Style, Window: window},
+		Request: r, markedAt: markedAt, queryAt: markedAt, publishAt: markedAt + publishInterval,
+		schedule: schedule.Wait{Style: r.Style, Pace: past.pace.Later(markedAt)}, past: past, neverSleeps: r.Style.Polls(),
 		markPermit: permit, marker: e.freeMarkers.pop(), state: claimed, unendedIndex: len(e.unended),
 		waiters: w.waiters, soleWaiter: w.soleWaiter, marked: w.marked,
 	}
@@ -125,7 +137,10 @@ func (e *Engine) claimLocked(w *Work) {
 // unclaimLocked gives up the claim, and acts on its outcome.
 func (e *Engine) unclaimLocked(w *Work, next successor) {
 	defer e.driverUsers.Done()
-	w.hasMarker = w.marker != 0
+	if w.isWatched {
+		signal(w.marked)
+	}
+	w.hasMarker, w.isWatched, w.neverSleeps = w.marker != 0, w.watch != notWatched, w.schedule.Style.Polls()
 	if w.outcome.endsWork() && !w.ended.Load() {
 		if w.outcome.timed && w.outcome.err == nil {
 			e.learn(w)
@@ -209,6 +224,7 @@ func (e *Engine) endLocked(w *Work, err error) {
 	}
 	w.err = err
 	w.ended.Store(true)
+	w.targetGone.Store(true)
 	for waiter := range w.waiters {
 		waiter.workEnded(err)
 	}

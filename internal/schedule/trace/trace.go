@@ -61,8 +61,7 @@ type Run struct {
 // Outcome is what one wait cost, or a summary of several.
 type Outcome struct {
 	Late, Polled time.Duration
-	Sleeps       int // that end in a query
-	Parts        int // the sleeps that do not, on which trace files set no limit
+	Sleeps       int
 }
 
 // All returns the traces of every file.
@@ -106,7 +105,9 @@ func (tr *Trace) add(t testing.TB, words []string) {
 // Player keeps what is learnt from wait to wait.
 type Player struct {
 	Host     Host
+	HostWork time.Duration // from the end of one wait to the next mark
 	History  schedule.History
+	pace     schedule.Pace
 	lateness schedule.Lateness
 }
 
@@ -114,14 +115,10 @@ type Player struct {
 // work's length has passed.
 func (p *Player) Play(w schedule.Wait, start, length time.Duration, size schedule.Size) (o Outcome) {
 	now := start
+	w.Pace = p.pace.Later(p.HostWork)
 	for ; now < length; now += QueryTime {
 		w.Busy(now)
-		step := w.Next(now+QueryTime, &p.lateness)
-		for part := w.Part(now+QueryTime, step); part < step.Sleep; part = w.Part(now+QueryTime, step) {
-			now += part + p.Host.lateness(part)
-			o.Parts++
-			step = w.Next(now+QueryTime, &p.lateness)
-		}
+		step := w.KeepWarm(now+QueryTime, w.Next(now+QueryTime, &p.lateness))
 		if step.Sleep > 0 {
 			p.lateness.Observe(step, p.Host.lateness(step.Sleep))
 			now += step.Sleep + p.Host.lateness(step.Sleep)
@@ -131,6 +128,7 @@ func (p *Player) Play(w schedule.Wait, start, length time.Duration, size schedul
 		}
 	}
 	p.History.Observe(w.Done(now+QueryTime), size)
+	p.pace = w.PaceAfter(now + QueryTime).Later(now + QueryTime)
 	o.Late = now + QueryTime - length
 	return o
 }

@@ -35,6 +35,7 @@ type Shim struct {
 	library                                     library
 	join, joinState, pauses, givenMode, setMode function
 	driver                                      atomic.Pointer[cuda.Driver] // that it has joined, once a manager uses that
+	waits                                       *Waits                      // set before driver is
 	late                                        atomic.Bool
 }
 
@@ -120,6 +121,7 @@ func (s *Shim) attachLocked() {
 	// Loading the driver again sends its calls through the wrappers.
 	if driver, err := cuda.LoadLibrary(driverName); err == nil {
 		s.late.Store(state == joinedLate)
+		s.waits = s.findWaits()
 		s.driver.Store(driver)
 	}
 }

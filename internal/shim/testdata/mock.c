@@ -27,6 +27,7 @@ enum { LOOK_TIME = 500, SMALL_COPY_TIME = 3000 };
 struct CUstream_st {
 	CUcontext context;
 	int64_t ends_at, queue[MAX_QUEUE_DEPTH], launches;
+	bool capturing; // for good, and with no effect on its work
 };
 
 struct CUctx_st {
@@ -301,7 +302,11 @@ static CUresult record(CUevent event, CUstream s) { NEED(event); return event->c
 // Go's loader and managers use these.
 ON_STREAM(cuStreamGetCtx, (CUstream on, CUcontext *context), on, CU_STREAM_LEGACY, return *context = s->context, 0)
 ON_STREAM(cuStreamGetFlags, (CUstream on, unsigned *flags), on, CU_STREAM_LEGACY, return *flags = 1, 0)
-CUresult cuStreamIsCapturing(CUstream stream, unsigned *status) { ENTER; return *status = 0, 0; }
+CUresult cuStreamIsCapturing(CUstream stream, unsigned *status) { ENTER; return *status = (uintptr_t)stream > 2 && stream->capturing, 0; }
+TWINS(cuMemFreeAsync, _ptsz, (CUdeviceptr address, CUstream on), on, NEED(address); return 0)
+TWINS(cuStreamBeginCapture_v2, _ptsz, (CUstream on, CUstreamCaptureMode mode), on, return s->capturing = true, 0)
+TWINS(cuStreamBeginCaptureToGraph, _ptsz, (CUstream on, CUgraph g, const CUgraphNode *d, const CUgraphEdgeData *e, size_t n, CUstreamCaptureMode mode), on,
+      return s->capturing = true, 0)
 CUresult cuThreadExchangeStreamCaptureMode(unsigned *mode) { ENTER; return *mode = 0, 0; }
 CUresult cuEventElapsedTime(float *time, CUevent from, CUevent to) { return 400; }
 CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned flags) { return 801; }
@@ -376,6 +381,7 @@ TWINS(cuLaunchHostFunc_v2, _ptsz, (CUstream on, CUhostFn f, void *data, unsigned
 
 CUresult cuDeviceGetUuid_v2(CUuuid *uuid, CUdevice device) { READ; NEED_DEVICE; return memset(uuid, 0xa0 + first_visible + device, sizeof *uuid), 0; }
 CUresult cuCtxCreate_v4(CUcontext *c, CUctxCreateParams *p, unsigned flags, CUdevice device) { ENTER; return create(c, flags, device); }
+CUresult cuCtxGetId(CUcontext c, unsigned long long *id) { READ; return c->active ? *id = (uintptr_t)c, 0 : DESTROYED; }
 CUresult cuCtxSynchronize_v2(CUcontext c) { ENTER; return c = c ? c : CURRENT, wait_until(c->ends_at, c->flags); }
 
 CUresult cuDevicePrimaryCtxSetFlags_v2(CUdevice device, unsigned flags) { ENTER; return set_primary_flags(device, flags); }

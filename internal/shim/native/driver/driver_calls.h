@@ -2,10 +2,14 @@
 // applies X to a name and its parameters.
 #pragma once
 
-// Calls that the shim makes but does not wrap. They only read, and never block.
+// Calls that the shim makes but does not wrap. They never block, and only read, but for the thread's
+// capture mode, which is changed and put back in a Go manager's own wait.
 #define READ_CALLS(X) \
 	X(cuCtxGetCurrent, (CUcontext *)) \
 	X(cuCtxGetDevice, (CUdevice *)) \
+	X(cuCtxGetId, (CUcontext, unsigned long long *)) \
+	X(cuStreamIsCapturing, (CUstream, CUstreamCaptureStatus *)) \
+	X(cuThreadExchangeStreamCaptureMode, (CUstreamCaptureMode *)) \
 	X(cuDeviceGetCount, (int *)) \
 	X(cuDeviceGetName, (char *, int, CUdevice)) \
 	X(cuDeviceGetUuid, (CUuuid *, CUdevice)) \
@@ -46,6 +50,9 @@
 	X(cuEventQuery, (CUevent)) \
 	PTSZ(X, cuStreamSynchronize, (CUstream)) \
 	PTSZ(X, cuStreamQuery, (CUstream)) \
+	PTSZ(X, cuMemFreeAsync, (CUdeviceptr, CUstream)) \
+	PTSZ(X, cuStreamBeginCapture_v2, (CUstream, CUstreamCaptureMode)) \
+	PTSZ(X, cuStreamBeginCaptureToGraph, (CUstream, CUgraph, const CUgraphNode *, const CUgraphEdgeData *, size_t, CUstreamCaptureMode)) \
 	PTSZ(X, cuEventRecord, (CUevent, CUstream)) \
 	PTSZ(X, cuEventRecordWithFlags, (CUevent, CUstream, unsigned)) \
 	PTSZ(X, cuLaunchKernel, (CUfunction, GRID_AND_BLOCK, unsigned, CUstream, void **, void **)) \

@@ -3,7 +3,7 @@
 void call_begin(struct thread *t, const struct call *call) {
 	thread_leave_call(t); // nothing has ended a call that was not wrapped, or a loop of queries
 	t->call = *call;
-	if (call->type == WAIT_CALL) COUNT(t->waiter.slot, waits[call->kind], 1);
+	if (call->type == WAIT_CALL) thread_count_wait(t);
 	if (context_pause_mode(call->source.context) == MODE_KEEP) thread_enter_driver(t);
 }
 

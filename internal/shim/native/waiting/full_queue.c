@@ -15,3 +15,12 @@ bool function_pauses_again(uint64_t function) {
 	if (!known) table_add(paused, MAX_FUNCTIONS, mix(0, function));
 	return known;
 }
+
+static _Atomic nanoseconds last_full_at;
+
+// It writes seldom, so that threads which pause at once do not fight over the cache line.
+void note_full_queue(nanoseconds now) {
+	if (now - LOAD(last_full_at) > MILLISECOND) STORE(last_full_at, now);
+}
+
+bool full_queue_is_recent(void) { return LOAD(last_full_at) && clock_coarse() - LOAD(last_full_at) < SECOND; }

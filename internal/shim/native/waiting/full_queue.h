@@ -16,3 +16,7 @@ nanoseconds full_queue_waited(const struct full_queue *queue);
 // function_pauses_again notes that a launch of a function has paused. The first time, the queue
 // may be empty, and the driver loading the function's code.
 bool function_pauses_again(uint64_t function);
+
+// note_full_queue is for each pause in a launch. full_queue_is_recent says whether any thread's was in the last second.
+void note_full_queue(nanoseconds now);
+bool full_queue_is_recent(void);

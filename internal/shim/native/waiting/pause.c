@@ -97,6 +97,7 @@ int pause_between_looks(void) {
 	if (!t && context_for_unseen_waits()) t = this_thread();
 	if (!t || t->state == IN_DRIVER) return sched_yield();
 	find_wait(t, now);
+	if (t->call.kind == WAIT_FULL_QUEUE) note_full_queue(now);
 	if (t->call.type == UNKNOWN_CALL && !t->context) t->call.source.context = context_for_unseen_waits();
 	enum mode mode = context_pause_mode(t->call.source.context);
 	if (!pause_once(t, mode, now) && would_yield(&t->call, mode)) sched_yield();

@@ -43,6 +43,11 @@ void thread_context_switched(void) {
 	if (t) t->context = context;
 }
 
+void thread_count_wait(const struct thread *t) {
+	COUNT(t->waiter.slot, waits[t->call.kind], 1);
+	ADD_TOTAL(totals_of(t->call.source.context), waits, 1);
+}
+
 // show_waiting_since puts the start of a wait on the page, or 0 for none.
 static void show_waiting_since(const struct thread *t, nanoseconds since) { STORE(SLOT(t->waiter.slot).waiting_since, since); }
 
@@ -58,7 +63,8 @@ static void leave_driver(const struct thread *t) {
 	STORE(SLOT(t->waiter.slot).in_driver_since, 0);
 	if (length <= 0) return;
 	COUNT(t->waiter.slot, in_driver, length);
-	if (t->call.type == COPY_CALL) COUNT(t->waiter.slot, waits[t->call.kind], 1);
+	add_time_in_driver(t->call.source.context, length);
+	if (t->call.type == COPY_CALL) thread_count_wait(t);
 }
 
 void thread_begin_queries(struct thread *t, nanoseconds now) {
@@ -69,9 +75,9 @@ void thread_begin_queries(struct thread *t, nanoseconds now) {
 // A WAIT_CALL is counted as it begins, whether it pauses or not.
 void thread_begin_wait(struct thread *t, nanoseconds carried, nanoseconds now) {
 	if (t->state == NOT_WAITING) show_waiting_since(t, now);
-	if (t->call.type != WAIT_CALL) COUNT(t->waiter.slot, waits[t->call.kind], 1);
+	if (t->call.type != WAIT_CALL) thread_count_wait(t);
 	t->state = POLLING;
-	wait_begin(&t->wait, t->call.kind, carried, now);
+	wait_begin(&t->wait, t->call.kind, t->call.source.context, carried, now);
 }
 
 void thread_schedule_wait(struct thread *t, nanoseconds now) {
@@ -84,9 +90,9 @@ void thread_restart_wait(struct thread *t, nanoseconds carried, nanoseconds now)
 	if (t->state == POLLING) take_work(t->call.source, 0);
 	t->call.source.type = UNKNOWN_SOURCE;
 	wait_end(&t->wait, &t->waiter, t->wait.looked_at);
-	if (t->call.type == UNKNOWN_CALL) COUNT(t->waiter.slot, waits[t->call.kind], 1);
+	if (t->call.type == UNKNOWN_CALL) thread_count_wait(t);
 	t->state = POLLING;
-	wait_begin(&t->wait, t->call.kind, carried, now);
+	wait_begin(&t->wait, t->call.kind, t->call.source.context, carried, now);
 }
 
 void thread_return_to_queries(struct thread *t) {

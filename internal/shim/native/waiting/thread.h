@@ -83,6 +83,9 @@ void thread_context_switched(void);
 
 static inline bool has_wait(const struct thread *t) { return t->state == POLLING || t->state == SCHEDULED; }
 
+// thread_count_wait counts one for the thread's call.
+void thread_count_wait(const struct thread *t);
+
 // These make the changes of state, in the order of the list above.
 void thread_enter_driver(struct thread *t);
 void thread_begin_queries(struct thread *t, nanoseconds now);

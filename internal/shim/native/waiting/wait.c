@@ -8,8 +8,8 @@
 enum { CREDIT_DIVISOR = 200 };
 #define MAX_CREDIT (3 * WARM_SLEEP)
 
-void wait_begin(struct wait *wait, enum wait_kind kind, nanoseconds carried, nanoseconds now) {
-	*wait = (struct wait){.kind = kind, .carried = carried, .began = now, .looked_at = now, .counted_to = now};
+void wait_begin(struct wait *wait, enum wait_kind kind, const struct context *context, nanoseconds carried, nanoseconds now) {
+	*wait = (struct wait){.kind = kind, .totals = totals_of(context), .carried = carried, .began = now, .looked_at = now, .counted_to = now};
 }
 
 nanoseconds wait_length(const struct wait *wait) { return wait->carried + wait->looked_at - wait->began; }
@@ -43,6 +43,7 @@ static void count_polling(struct wait *wait, const struct waiter *waiter, nanose
 	} else {
 		COUNT(waiter->slot, polling[wait->kind], now - wait->counted_to);
 	}
+	ADD_TOTAL(wait->totals, polling, now - wait->counted_to);
 	STORE(SLOT(waiter->slot).looked_at, now);
 	wait->counted_to = now;
 }
@@ -56,7 +57,9 @@ void wait_step(struct wait *wait, struct waiter *waiter, struct step step, nanos
 	bool whole = clock_sleep(step.sleep, &waiter->sleep_cost);
 	wait->looked_at = wait->counted_to = clock_now();
 	wait->slept = true;
-	COUNT(waiter->slot, asleep[wait->kind], max(wait->looked_at - now - waiter->sleep_cost.recent, 0));
+	nanoseconds asleep = max(wait->looked_at - now - waiter->sleep_cost.recent, 0);
+	COUNT(waiter->slot, asleep[wait->kind], asleep);
+	ADD_TOTAL(wait->totals, asleep, asleep);
 	if (whole && step.gap > 0) lateness_observe(step, wait->looked_at - now - step.sleep);
 }
 

@@ -4,6 +4,7 @@
 #include "counters/counters.h"
 #include "waiting/launches.h"
 #include "waiting/schedule.h"
+#include "waiting/totals.h"
 
 // struct waiter is what a thread keeps from one wait to the next.
 struct waiter {
@@ -18,6 +19,7 @@ struct waiter {
 
 struct wait {
 	enum wait_kind kind;
+	struct device_totals *totals;
 	enum mode mode;         // at the latest pause; under keep, its time counts as the driver's
 	nanoseconds began;      // the first pause
 	nanoseconds carried;    // earlier waiting that counts as its own
@@ -34,7 +36,7 @@ struct wait {
 	struct schedule schedule;
 };
 
-void wait_begin(struct wait *wait, enum wait_kind kind, nanoseconds carried, nanoseconds now);
+void wait_begin(struct wait *wait, enum wait_kind kind, const struct context *context, nanoseconds carried, nanoseconds now);
 
 // wait_length returns how long it has lasted by its latest look, with what it has carried over.
 nanoseconds wait_length(const struct wait *wait);

@@ -1,0 +1,187 @@
+package wait
+
+import (
+	"context"
+	"math/rand/v2"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/cudactx/cudactx/cuda"
+	"github.com/cudactx/cudactx/internal/schedule"
+	. "github.com/cudactx/cudactx/internal/testbed"
+)
+
+// toldShim answers what a test has told it. ctx/intercept has the tests with the real one.
+type toldShim struct {
+	*cuda.Driver
+	launches Launches
+	asksSpin bool
+	short    ShortWay
+	pollTime time.Duration // that it was last allowed
+
+	mu      sync.Mutex
+	counted []Progress
+}
+
+func (s *toldShim) FinishSoon(_ cuda.Context, _ cuda.ContextID, _, _ cuda.Stream, pollTime time.Duration) ShortWay {
+	s.pollTime = pollTime
+	return s.short
+}
+
+func (s *toldShim) TakeLaunches(_ cuda.Context, _ Target, style schedule.Style) (Launches, schedule.Style) {
+	if s.asksSpin {
+		style = schedule.Spin
+	}
+	return s.launches, style
+}
+
+func (s *toldShim) Count(_ Target, progress Progress) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.counted = append(s.counted, progress)
+}
+
+func (s *toldShim) sum() (sum Progress) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, p := range s.counted {
+		sum = Progress{sum.Asleep + p.Asleep, sum.Polling + p.Polling, p.Waited, p.Ended}
+	}
+	return sum
+}
+
+func withShim(t *testing.T, test func(*testing.T, *rig, *toldShim)) {
+	t.Helper()
+	inBubble(t, func(t *testing.T, r *rig) {
+		shim := &toldShim{Driver: r.Driver}
+		r.shim = shim
+		test(t, r, shim)
+	})
+}
+
+// wantSleepingAndPunctual checks the last of many waits for the work that launch queues.
+func wantSleepingAndPunctual(t *testing.T, r *rig, launch func() (Target, time.Duration)) {
+	t.Helper()
+	for i := range 100 {
+		target, length := launch()
+		last := r.measure(func() { Check(t, r.wait(t.Context(), target)) })
+		if i >= 90 {
+			between(t, "lateness", last.took-length, 0, 3*us)
+			between(t, "polls", last.polls, 0, 40)
+		}
+	}
+}
+
+func TestWorkOfManyLengthsIsToldApartByWhatWasLaunched(t *testing.T) {
+	for _, newStreams := range []bool{false, true} {
+		withShim(t, func(t *testing.T, r *rig, shim *toldShim) {
+			stream, random := r.stream(0), rand.New(rand.NewPCG(1, 1))
+			wantSleepingAndPunctual(t, r, func() (Target, time.Duration) {
+				if newStreams {
+					stream = r.stream(0)
+				}
+				shim.launches.Signature = 1 + random.Uint64N(3)
+				length := time.Duration(shim.launches.Signature) * 700 * us
+				Check(t, r.sim.Enqueue(stream, length))
+				return Stream(stream), length
+			})
+		})
+	}
+}
+
+func TestTheSameLaunchesMayTakeAnotherTimeOnAnotherStream(t *testing.T) {
+	withShim(t, func(t *testing.T, r *rig, shim *toldShim) {
+		shim.launches.Signature = 1
+		streams, random := []cuda.Stream{r.stream(0), r.stream(0)}, rand.New(rand.NewPCG(2, 2))
+		wantSleepingAndPunctual(t, r, func() (Target, time.Duration) {
+			i := random.IntN(len(streams))
+			length := time.Duration(1+i) * ms
+			Check(t, r.sim.Enqueue(streams[i], length))
+			return Stream(streams[i]), length
+		})
+	})
+}
+
+func TestWorkIsPredictedFromItsFirstLaunch(t *testing.T) {
+	withShim(t, func(t *testing.T, r *rig, shim *toldShim) {
+		stream, random := r.stream(0), rand.New(rand.NewPCG(3, 3))
+		wantSleepingAndPunctual(t, r, func() (Target, time.Duration) {
+			shim.launches = Launches{Signature: 1, Age: time.Duration(1+random.IntN(1000)) * us}
+			Check(t, r.sim.Enqueue(stream, 2*ms))
+			time.Sleep(shim.launches.Age)
+			return Stream(stream), 2*ms - shim.launches.Age
+		})
+	})
+}
+
+func TestARequestChangesTheStyleUnlessTheWorkHasItsOwn(t *testing.T) {
+	withShim(t, func(t *testing.T, r *rig, shim *toldShim) {
+		shim.asksSpin = true
+		for _, own := range []bool{false, true} {
+			request := Request{Target: Stream(r.stream(ms)), Style: schedule.Block, OwnStyle: own, Owner: r.owner}
+			polls := r.measure(func() { Check(t, r.Wait(t.Context(), request)) }).polls
+			Equal(t, "it polled throughout", polls == 1000, !own)
+			if !own {
+				Equal(t, "counted", shim.sum(), Progress{Polling: ms, Waited: ms, Ended: true})
+				Equal(t, "lengths learnt", len(r.histories.byKind), 0)
+			}
+		}
+	})
+}
+
+func TestALongWaitIsCountedAsItGoes(t *testing.T) {
+	withShim(t, func(t *testing.T, r *rig, shim *toldShim) {
+		results := r.start(1, Stream(r.stream(2*time.Second)))
+		time.Sleep(time.Second)
+		soFar := shim.sum()
+		between(t, "asleep after a second", soFar.Asleep, 950*ms, time.Second)
+		Equal(t, "the rest", soFar, Progress{Asleep: soFar.Asleep, Polling: soFar.Waited - soFar.Asleep, Waited: soFar.Waited})
+		Check(t, <-results)
+		stats := r.Counters.Stats()
+		Equal(t, "at its end", shim.sum(), Progress{stats.Asleep, stats.Polling, stats.Asleep + stats.Polling, true})
+	})
+}
+
+func TestAnIdleStreamIsLeftToTheShim(t *testing.T) {
+	withShim(t, func(t *testing.T, r *rig, shim *toldShim) {
+		shim.short = WasIdle
+		target, records := Stream(r.stream(0)), r.count("cuEventRecord")
+		Check(t, r.wait(t.Context(), target))
+		Equal(t, "records", records.Load(), 0)
+		Equal(t, "stats", r.Counters.Stats(), Stats{Waits: 1})
+
+		r.stop()
+		WantError(t, r.wait(t.Context(), target), ErrStopped)
+	})
+}
+
+func TestTheShimMayPollOnlyWhereWaitsHaveBeenVeryShort(t *testing.T) {
+	withShim(t, func(t *testing.T, r *rig, shim *toldShim) {
+		stream := r.stream(0)
+		allowed := func(style schedule.Style, length time.Duration) time.Duration {
+			Check(t, r.sim.Enqueue(stream, length))
+			Check(t, r.Wait(t.Context(), Request{Target: Stream(stream), Style: style, Owner: r.owner}))
+			return shim.pollTime
+		}
+		allowed(schedule.Adaptive, ms)
+		Equal(t, "after a long wait", allowed(schedule.Adaptive, 10*us), 0)
+		for range 8 {
+			allowed(schedule.Adaptive, 10*us)
+		}
+		Equal(t, "after short ones", allowed(schedule.Adaptive, 10*us), firstPoll)
+		Equal(t, "in style block", allowed(schedule.Block, 10*us), 0)
+	})
+}
+
+func TestAWaitWithADeadlineMarksByItselfIfTheShimHasSeenTheDriverAnswer(t *testing.T) {
+	withShim(t, func(t *testing.T, r *rig, shim *toldShim) {
+		limited, cancel := context.WithTimeout(t.Context(), time.Hour)
+		defer cancel()
+		handOffs := r.countHandOffs()
+		for _, shim.short = range []ShortWay{StillBusy, NotTaken} {
+			Check(t, r.wait(limited, Stream(r.stream(ms))))
+			Equal(t, "it was marked by another goroutine", *handOffs == 1, shim.short == NotTaken)
+		}
+	})
+}
