@@ -5,6 +5,7 @@ package main
 import (
 	"context"
 	"errors"
+	"flag"
 	"fmt"
 	"log"
 	"runtime"
@@ -19,20 +20,26 @@ import (
 	"github.com/cudactx/cudactx/internal/bench"
 )
 
+var service = flag.Bool("service", false, "put the products behind an HTTP handler")
+
 func main() {
+	flag.Parse()
 	if err := run(context.Background()); err != nil {
 		log.Fatal(err)
 	}
 }
 
 func run(ctx context.Context) error {
-	manager, err := cudactx.Open(ctx, cudactx.WithoutEnvironment())
+	manager, err := cudactx.Open(ctx, cudactx.WithoutEnvironment(), cudactx.WithMode(flags.Adaptive))
 	if err != nil {
 		return err
 	}
 	gpu, err := manager.Retain(ctx, 0)
 	if err != nil {
 		return err
+	}
+	if *service {
+		return compareInService(ctx, manager, gpu)
 	}
 	peer, err := startGorgonia()
 	if err != nil {

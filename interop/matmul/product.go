@@ -70,8 +70,11 @@ func newProduct(size int) (p *product, err error) {
 		call("cublasSetStream_v2", p.handle, uintptr(unsafe.Pointer(p.stream.C()))))
 }
 
-func (p *product) launch() error {
-	n := uintptr(p.size)
+func (p *product) launch() error { return p.launchPart(p.size) }
+
+// launchPart squares a smaller matrix, made of the first elements.
+func (p *product) launchPart(size int) error {
+	n := uintptr(min(size, p.size))
 	return call("cublasSgemm_v2", p.handle, 0, 0, n, n, n, uintptr(unsafe.Pointer(&p.one)),
 		uintptr(p.in), n, uintptr(p.in), n, uintptr(unsafe.Pointer(&p.zero)), uintptr(p.out), n)
 }
