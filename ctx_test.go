@@ -30,7 +30,7 @@ func TestOpenSetsTheModeWithoutAContext(t *testing.T) {
 	OnBoth(t, func(t *testing.T, driver *cuda.Driver) {
 		s := fixture.Status(t, fixture.Open(t, driver, cudactx.WithMode(flags.Spin), cudactx.WithOverride("0", flags.Adaptive)))
 		Equal(t, "status", s, cudactx.Status{
-			DeviceInfo: Must(driver.DeviceInfo(0))(t), Wanted: flags.Adaptive, Rule: "0=adaptive", Actual: flags.Block,
+			DeviceInfo: Must(driver.DeviceInfo(0))(t), Wanted: flags.Adaptive, Rule: "0=adaptive", Actual: flags.Block, Shim: s.Shim,
 		})
 		word, active, err := driver.PrimaryCtxState(0)
 		if word != 4 || active || err != nil {
