@@ -5,7 +5,6 @@ package testbed
 import (
 	"errors"
 	"os"
-	"strings"
 	"testing"
 	"testing/synctest"
 
@@ -82,51 +81,3 @@ func onMachine(t *testing.T, machine string, test func(*testing.T, *cuda.Driver)
 	Check(t, driver.PrimaryCtxSetFlags(0, 0))
 	test(t, driver)
 }
-
-// Check ends the test on an error.
-func Check(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-// Must ends the test on an error: value := Must(f())(t).
-func Must[T any](value T, err error) func(testing.TB) T {
-	return func(t testing.TB) T {
-		t.Helper()
-		Check(t, err)
-		return value
-	}
-}
-
-// WantError fails the test unless err is each of wants.
-func WantError(t testing.TB, err error, wants ...error) {
-	t.Helper()
-	for _, want := range wants {
-		if !errors.Is(err, want) {
-			t.Errorf("got error %v\nwant %v", err, want)
-		}
-	}
-}
-
-// Equal fails the test unless got is want.
-func Equal[T comparable](t testing.TB, what string, got, want T) {
-	t.Helper()
-	if got != want {
-		t.Errorf("%s: got %+v, want %+v", what, got, want)
-	}
-}
-
-// WantText fails the test unless text has each of the parts.
-func WantText(t testing.TB, text string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if !strings.Contains(text, part) {
-			t.Errorf("%q is missing from:\n%s", part, text)
-		}
-	}
-}
-
-// ErrorOf drops a call's value.
-func ErrorOf[T any](_ T, err error) error { return err }
