@@ -36,10 +36,13 @@ type service struct {
 }
 
 // asService runs body in a child process.
-func asService(t *testing.T, body func(*testing.T, *service)) {
+func asService(t *testing.T, body func(*testing.T, *service)) { asServiceAfter(t, func() {}, body) }
+
+func asServiceAfter(t *testing.T, beforeOpen func(), body func(*testing.T, *service)) {
 	InChild(t, func(cmd *exec.Cmd) {
 		cmd.Env = append(cmd.Env, "CUDACTX_SYNC=", "LD_LIBRARY_PATH="+filepath.Dir(shimtest.BuildDriver(t)))
 	}, func() {
+		beforeOpen()
 		s := &service{t: t, manager: open(t, adaptive)}
 		s.Context, s.driver = Must(s.manager.Retain(t.Context(), 0))(t), s.manager.Driver()
 		Check(t, s.Do(func() (err error) {
@@ -304,4 +307,12 @@ func TestTheShortWayIsNotTakenWhereAQueryCouldDoHarm(t *testing.T) {
 			})
 		})
 	}
+}
+
+// mumax3, for one, starts the driver itself before it opens a manager.
+func TestALateShimTakesTheShortWayOnlyForTheNullStream(t *testing.T) {
+	asServiceAfter(t, func() { Check(t, Must(cuda.Load())(t).Init()) }, func(t *testing.T, s *service) {
+		Equal(t, "the null stream", s.takesTheShortWay(0), true)
+		Equal(t, "another", s.takesTheShortWay(s.stream), false)
+	})
 }

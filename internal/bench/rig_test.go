@@ -25,9 +25,11 @@ var (
 	ourBlock, ourAdaptive   = Method{false, flags.Block}, Method{false, flags.Adaptive}
 )
 
+// gpuManager loads no shim, so that the driver's waits are its own, to compare with.
 func gpuManager(b *testing.B) *cudactx.Manager {
 	b.Helper()
-	manager := Must(cudactx.Open(b.Context(), cudactx.WithDriver(GPU(b)), cudactx.WithoutEnvironment(), cudactx.WithMode(flags.Adaptive)))(b)
+	manager := Must(cudactx.Open(b.Context(), cudactx.WithDriver(GPU(b)), cudactx.WithoutShim(),
+		cudactx.WithoutEnvironment(), cudactx.WithMode(flags.Adaptive)))(b)
 	b.Cleanup(func() { Check(b, manager.Close()) })
 	return manager
 }

@@ -10,12 +10,22 @@ import (
 	"testing"
 	"time"
 
+	"github.com/cudactx/cudactx/ctx/intercept"
 	"github.com/cudactx/cudactx/cuda"
 	"github.com/cudactx/cudactx/flags"
 	"github.com/cudactx/cudactx/internal/bench/kernel"
 	. "github.com/cudactx/cudactx/internal/testbed"
 	"github.com/cudactx/cudactx/internal/timer"
 )
+
+// shimRig loads the shim before the driver starts. That stays, so these benchmarks need a process of their own.
+func shimRig(b *testing.B) *Rig {
+	b.Helper()
+	if err := intercept.Install(); err != nil {
+		b.Skip(err)
+	}
+	return gpuRig(b)
+}
 
 // solverStep has runs of kernels of different counts. After each come three small operations,
 // with a wait before and after every one, as mumax3 has around its copies.
@@ -38,10 +48,10 @@ func solverStep(queue *kernel.Queue, length time.Duration, wait func() error) (e
 	return err
 }
 
-// BenchmarkSolver prints the speed and CPU of the driver's spin, and of WaitStream without and with a deadline.
-func BenchmarkSolver(b *testing.B) {
+// BenchmarkWithShimSolver prints the speed and CPU of the driver's spin, and of WaitStream without and with a deadline.
+func BenchmarkWithShimSolver(b *testing.B) {
 	const turn, turns = 10 * ms, 60 // short turns, since the host's own pace wanders by more than 1%
-	r := gpuRig(b)
+	r := shimRig(b)
 	limited, cancel := context.WithTimeout(b.Context(), time.Hour)
 	defer cancel()
 	ways := []struct {
@@ -84,10 +94,10 @@ func BenchmarkSolver(b *testing.B) {
 	}
 }
 
-// BenchmarkIdle prints how long a wait for an idle stream takes: the driver's, and WaitStream without and with a deadline.
-func BenchmarkIdle(b *testing.B) {
+// BenchmarkWithShimIdle prints how long a wait for an idle stream takes: the driver's, and WaitStream without and with a deadline.
+func BenchmarkWithShimIdle(b *testing.B) {
 	const waits = 20_000
-	r := gpuRig(b)
+	r := shimRig(b)
 	limited, cancel := context.WithTimeout(b.Context(), time.Hour)
 	defer cancel()
 	for name, stream := range map[string]cuda.Stream{"null": 0, "non-blocking": r.lanes(b, 1)[0].Stream} {

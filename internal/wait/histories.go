@@ -48,15 +48,21 @@ func kindsOf(w *Work, memory *[4]kindOfWork) []kindOfWork {
 // after its first launch. When the host is the slower side, it ends a steady time after the mark.
 type history struct{ sinceMark, sinceLaunch schedule.History }
 
+// minAge is the least time from first launch to mark at which the second prediction is worth making.
+const minAge = 20 * time.Microsecond
+
 // targetPast is what the latest waits for a target have shown, whatever their work was.
 type targetPast struct {
 	pace schedule.Pace // on the engine's clock
 	// finishedUpTo is the latest mark whose work is known to have finished.
 	finishedUpTo time.Duration
-	// quickEnds has a bit for each of the last eight waits, which is set if that ended within firstPoll.
-	// One that the shim found idle at once has none, since it would gain nothing by polling.
-	quickEnds uint8
+	// These count the waits that have outlasted firstPoll, up to forgetAfter: since the last one that
+	// polled and ended within it, and since the last one that did so or found the target idle.
+	slowSincePolled, slowInARow int
 }
+
+// forgetAfter is how many slow waits it takes for a target's quick ones to count as over.
+const forgetAfter = 8
 
 // firstPoll is how long a wait polls before anything else, if recent ones for its target have
 // ended so soon. Predicting and choosing how to sleep would take a good part of that.
@@ -64,7 +70,7 @@ const firstPoll = 25 * time.Microsecond
 
 // pollTime returns firstPoll or 0.
 func (p targetPast) pollTime(style schedule.Style) time.Duration {
-	if p.quickEnds == 0 || style == schedule.Block {
+	if p.slowSincePolled >= forgetAfter || style == schedule.Block {
 		return 0
 	}
 	return firstPoll
@@ -88,7 +94,7 @@ func (h *histories) ofTarget(target Target, now time.Duration) targetPast {
 }
 
 func unknownPast(now time.Duration) targetPast {
-	return targetPast{pace: schedule.UnknownPace.Later(-now), finishedUpTo: now - time.Hour}
+	return targetPast{pace: schedule.UnknownPace.Later(-now), finishedUpTo: now - time.Hour, slowSincePolled: forgetAfter}
 }
 
 // expect predicts when work will end, counted from its marking.
@@ -108,7 +114,7 @@ func (h *history) expect(hint Hint, age time.Duration) schedule.Window {
 		return h.sinceMark.ExpectSize(hint.Size)
 	}
 	window := h.sinceMark.Expect()
-	if age == 0 {
+	if age < minAge {
 		return window
 	}
 	// The narrower window is the better guess, unless it has passed already.
@@ -126,9 +132,10 @@ func (h *histories) observe(w *Work) {
 	defer h.mu.Unlock()
 	past := h.finishedLocked(w.Target, w.markedAt)
 	past.pace = w.schedule.PaceAfter(span.Done).Later(-w.markedAt)
-	past.quickEnds <<= 1
 	if span.Done <= firstPoll {
-		past.quickEnds |= 1
+		past.slowSincePolled, past.slowInARow = 0, 0
+	} else {
+		past.slowSincePolled, past.slowInARow = min(past.slowSincePolled+1, forgetAfter), min(past.slowInARow+1, forgetAfter)
 	}
 	if w.schedule.Style.Polls() {
 		return
@@ -136,7 +143,7 @@ func (h *histories) observe(w *Work) {
 	for _, kind := range kindsOf(w, new([4]kindOfWork)) {
 		past, isNew := h.byKind.get(kind)
 		past.sinceMark.Observe(span, w.Hint.Size)
-		if age > 0 {
+		if age >= minAge {
 			past.sinceLaunch.Observe(schedule.Span{Busy: span.Busy + age, Done: span.Done + age}, 0)
 		}
 		if !isNew {
@@ -149,8 +156,10 @@ func (h *histories) observe(w *Work) {
 func (h *histories) finished(target Target, upTo time.Duration, polled bool) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if past := h.finishedLocked(target, upTo); polled {
-		past.quickEnds = past.quickEnds<<1 | 1
+	past := h.finishedLocked(target, upTo)
+	past.slowInARow = 0
+	if polled {
+		past.slowSincePolled = 0
 	}
 }
 

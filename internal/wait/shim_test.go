@@ -107,7 +107,7 @@ func TestWorkIsPredictedFromItsFirstLaunch(t *testing.T) {
 	withShim(t, func(t *testing.T, r *rig, shim *toldShim) {
 		stream, random := r.stream(0), rand.New(rand.NewPCG(3, 3))
 		wantSleepingAndPunctual(t, r, func() (Target, time.Duration) {
-			shim.launches = Launches{Signature: 1, Age: time.Duration(1+random.IntN(1000)) * us}
+			shim.launches = Launches{Signature: 1, Age: time.Duration(100+random.IntN(1000)) * us}
 			Check(t, r.sim.Enqueue(stream, 2*ms))
 			time.Sleep(shim.launches.Age)
 			return Stream(stream), 2*ms - shim.launches.Age
@@ -183,5 +183,22 @@ func TestAWaitWithADeadlineMarksByItselfIfTheShimHasSeenTheDriverAnswer(t *testi
 			Check(t, r.wait(limited, Stream(r.stream(ms))))
 			Equal(t, "it was marked by another goroutine", *handOffs == 1, shim.short == NotTaken)
 		}
+	})
+}
+
+func TestTheShortWayIsNotTriedWhileAllWaitsAreLong(t *testing.T) {
+	withShim(t, func(t *testing.T, r *rig, shim *toldShim) {
+		stream := r.stream(0)
+		tried := func(length time.Duration) bool {
+			shim.pollTime = -1
+			Check(t, r.sim.Enqueue(stream, length))
+			Check(t, r.wait(t.Context(), Stream(stream)))
+			return shim.pollTime >= 0
+		}
+		for range forgetAfter {
+			Equal(t, "at first", tried(ms), true)
+		}
+		Equal(t, "after many long waits", tried(0), false)
+		Equal(t, "after one for nothing", tried(ms), true)
 	})
 }

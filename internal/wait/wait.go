@@ -20,7 +20,11 @@ func (e *Engine) Wait(ctx context.Context, r Request) error {
 		return err
 	}
 	past := e.histories.ofTarget(r.Target, start)
-	short := e.finishSoon(r, past)
+	_, limited := ctx.Deadline()
+	short := NotTaken
+	if past.slowInARow < forgetAfter || limited { // with a deadline, even a try in vain saves a hand-off
+		short = e.finishSoon(r, past)
+	}
 	if short == WasIdle || short == FinishedSoon {
 		e.histories.finished(r.Target, start, short == FinishedSoon)
 		e.countUnmarkedWait(r, start, nil)
@@ -32,7 +36,7 @@ func (e *Engine) Wait(ctx context.Context, r Request) error {
 		e.countUnmarkedWait(r, start, err)
 		return err
 	}
-	if _, limited := ctx.Deadline(); !limited || marksAtOnce(w, short) {
+	if !limited || marksAtOnce(w, short) {
 		e.markAndQuery(w)
 		e.unclaim(w, toWaiter)
 	} else {

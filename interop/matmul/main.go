@@ -30,7 +30,11 @@ func main() {
 }
 
 func run(ctx context.Context) error {
-	manager, err := cudactx.Open(ctx, cudactx.WithoutEnvironment(), cudactx.WithMode(flags.Adaptive))
+	options := []cudactx.Option{cudactx.WithoutEnvironment(), cudactx.WithMode(flags.Adaptive)}
+	if !*service { // or the driver's block would be the shim's
+		options = append(options, cudactx.WithoutShim())
+	}
+	manager, err := cudactx.Open(ctx, options...)
 	if err != nil {
 		return err
 	}

@@ -113,7 +113,9 @@ const (
 
 // FinishSoon makes and counts a whole wait, if the stream's work is found finished within pollTime.
 func (w *Waits) FinishSoon(context cuda.Context, id cuda.ContextID, stream, unused cuda.Stream, pollTime time.Duration) ShortWay {
-	if w.late.Load() { // a library may capture or use memory pools unseen
+	// After a late start a library may begin a capture unseen, which a query of its stream could invalidate.
+	// A wait for the null stream has that fault either way.
+	if stream != 0 && w.late.Load() {
 		return NotTaken
 	}
 	return ShortWay(w.finishSoon.callWith(uintptr(context), uintptr(id), uintptr(stream), uintptr(unused), uintptr(pollTime)))
