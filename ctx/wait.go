@@ -40,6 +40,9 @@ import (
 // queries the stream for as long as the null stream has work. Work that the stream is given in
 // that time is waited for too, and a capture that begins on it at the moment of a query is invalidated.
 //
+// Like the driver's wait, it trims memory pools, except perhaps in that case, and on the null stream
+// for a library that goes round a late shim. A [Pending] of unfinished work always does.
+//
 // The per-thread stream gives [ErrPerThreadStream]: record an event on it and use [Context.WaitEvent].
 func (c *Context) WaitStream(ctx context.Context, stream cuda.Stream) error {
 	return c.wait(ctx, wait.Stream(stream))

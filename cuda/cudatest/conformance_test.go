@@ -320,6 +320,30 @@ func TestARecordFollowsTheNullStreamsRules(t *testing.T) {
 	})
 }
 
+// This is why a wait cannot always be exact: each way to ask includes work that the driver's own wait does not.
+func TestAQueryIncludesLaterWorkButNotTheNullStreams(t *testing.T) {
+	OnBothWithFakeClock(t, func(t *testing.T, d *cuda.Driver) {
+		enter(t, d)
+		module, probe := Must(kernel.Load(d))(t), Must(d.EventCreate(cuda.EventDisableTiming))(t)
+		blocking, other := module.On(Must(d.StreamCreate(0))(t)), Must(d.StreamCreate(0))(t)
+		Equal(t, "a blocking stream's flags", Must(d.StreamFlags(other))(t), 0)
+		nullIsIdle := func() bool {
+			Check(t, d.EventRecord(probe, other))
+			time.Sleep(running / 30)
+			return Must(d.EventQuery(probe))(t)
+		}
+		Check(t, blocking.Busy(running/3))
+		Equal(t, "an event on another blocking stream is done", nullIsIdle(), true)
+		Check(t, module.On(0).Busy(running))
+		Equal(t, "the same, once the null stream has work", nullIsIdle(), false)
+		time.Sleep(running / 2)
+		Equal(t, "the first stream is done", Must(d.StreamQuery(blocking.Stream))(t), true)
+		Check(t, blocking.Busy(0))
+		Equal(t, "the same, with later work", Must(d.StreamQuery(blocking.Stream))(t), false)
+		Check(t, d.CtxSynchronize())
+	})
+}
+
 func TestWhatRuinsACapture(t *testing.T) {
 	OnBoth(t, func(t *testing.T, d *cuda.Driver) {
 		context := enter(t, d)

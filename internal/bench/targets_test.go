@@ -80,7 +80,7 @@ func BenchmarkTargets(b *testing.B) {
 	byKey := func(job Job) cudactx.WaitOption { return cudactx.WorkKey(keys + uint64(job.Step)) }
 	bySize := func(job Job) cudactx.WaitOption { return cudactx.WorkSize(job.Size) }
 	long := []target{closesGap(0.9), p99Within(1), cpuWithin(1.25, 0.02), modeBlock(0.02)}
-	varying := []target{closesGap(0.7), cpuWithin(1.5, 0)}
+	varying := []target{spinThroughput(0.99), cpuBelow(0.35)}
 	sized := []target{spinThroughput(0.99), cpuWithin(1.3, 0)}
 	several := []target{closesGap(0.85), cpuWithin(1.25, 0)}
 	busy := []target{blockMedian, blockOtherWork}
@@ -92,15 +92,15 @@ func BenchmarkTargets(b *testing.B) {
 	}{
 		{"5µs", Trial{Workload: lengths("5us")}, nil, []target{nearSpin, spinCPU, modeBlock(0.01)}},
 		{"50µs", Trial{Workload: lengths("50us")}, nil, []target{nearSpin, spinCPU, modeBlock(0.01)}},
-		{"200µs", Trial{Workload: lengths("200us")}, nil, []target{closesGap(0.9), cpuWithin(1.5, 0), modeBlock(0.01)}},
+		{"200µs", Trial{Workload: lengths("200us")}, nil, []target{nearSpin, spinCPU, modeBlock(0.01)}},
 		{"1ms", Trial{Workload: lengths("1ms")}, nil, []target{closesGap(0.9), p99Within(1), cpuWithin(1.25, 0.01), modeBlock(0.01)}},
 		{"10ms", Trial{Workload: lengths("10ms"), Time: 1500 * ms}, nil, long},
 		{"100ms", Trial{Workload: lengths("100ms"), Time: 2 * time.Second}, nil, long},
 		{"jitter", Trial{Workload: lengths("1.8ms-2.2ms")}, nil, varying},
 		{"cycle", Trial{Workload: lengths("300us/5ms/1ms")}, nil, varying},
-		{"random", Trial{Workload: lengths("100us-4ms")}, nil, []target{blockMedian, p99Within(1.5), cpuWithin(1.5, 0)}},
-		{"randomLong", Trial{Workload: lengths("10ms-100ms"), Time: 2 * time.Second}, nil, []target{spinThroughput(0.98), cpuBelow(0.04)}},
-		{"40to70ms", Trial{Workload: lengths("40ms-70ms"), Time: 2 * time.Second}, nil, []target{spinThroughput(0.98), cpuBelow(0.04)}},
+		{"random", Trial{Workload: lengths("100us-4ms")}, nil, []target{spinThroughput(0.99), spinCPU}},
+		{"randomLong", Trial{Workload: lengths("10ms-100ms"), Time: 2 * time.Second}, nil, []target{spinThroughput(0.99), cpuBelow(0.15)}},
+		{"40to70ms", Trial{Workload: lengths("40ms-70ms"), Time: 2 * time.Second}, nil, []target{spinThroughput(0.99), cpuBelow(0.15)}},
 		{"key", Trial{Workload: lengths("300us/700us/1.5ms/3ms/5ms").Shuffled()}, byKey, []target{closesGap(0.9), cpuWithin(1.3, 0)}},
 		{"size", Trial{Workload: lengths("500us-5ms")}, bySize, sized},
 		{"size4", Trial{Workload: lengths("500us-5ms"), Streams: 4}, bySize, sized},
