@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"fmt"
+	"os"
 	"strings"
 	"sync"
 	"testing"
@@ -51,4 +52,13 @@ func TestPipeline(t *testing.T) {
 	Equal(t, "results", fmt.Sprint(len(r.Results), r.Results[0].Pipeline, len(r.Warnings)), "2 true 0")
 	jobs := strings.Count(calls.String(), "<kkk>")
 	Equal(t, "calls", calls.String(), strings.Repeat("<kkk>", max(jobs, r.Results[0].Waits+r.Results[1].Waits)))
+}
+
+func TestAFlagsValueIsNoKindOfBench(t *testing.T) {
+	t.Chdir(t.TempDir())
+	for _, line := range []string{"bench", "bench waits"} {
+		stdout, _ := execute(t, exitOK, line+" --pipeline --svg job --simulate 1 --durations 50us --time 1ms --ways driver-spin")
+		WantText(t, stdout, "driver-spin")
+		Check(t, os.Remove("job"))
+	}
 }

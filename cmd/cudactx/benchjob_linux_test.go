@@ -83,7 +83,7 @@ func (s shell) testTrialsCores(t *testing.T) {
 	Equal(t, "the cores after a trial", allowed(self), before)
 
 	output := s.awaitOutput(t, "pinned cudactx bench --for 2s --pid "+pid, "had no core but the job's")
-	Equal(t, "a speed in "+output, strings.Contains(output, "Speed:"), false)
+	wantNoText(t, output, "Speed:")
 }
 
 // In a mount namespace of its own, the trial finds itself and the job in one group with a quota of half a CPU.

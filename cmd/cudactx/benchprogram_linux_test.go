@@ -6,7 +6,6 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
-	"strings"
 	"syscall"
 	"testing"
 
@@ -27,7 +26,9 @@ func (s shell) testBench(t *testing.T) {
 	s.want(t, map[string]string{`cudactx bench --runs 1 -- with-env -- sh -c 'program >>turns' >/dev/null; head -1 turns`: "2 driver => 0"})
 	Equal(t, "intercepted", r.Program.Intercepted, true)
 	for _, setup := range r.Program.Setups {
-		Equal(t, setup.Name+" has times", 0 < setup.Wall.Least && setup.Wall.Least <= setup.Wall.Median && setup.Wall.Median <= setup.Wall.Most, true)
+		wantAbove(t, setup.Name+": the shortest time", setup.Wall.Least, 0)
+		wantAtMost(t, setup.Name+": the shortest time", setup.Wall.Least, setup.Wall.Median)
+		wantAtMost(t, setup.Name+": the median", setup.Wall.Median, setup.Wall.Most)
 	}
 	Check(t, xml.Unmarshal(Must(os.ReadFile(filepath.Join(s.dir, "plot.svg")))(t), new(struct{})))
 
@@ -42,7 +43,7 @@ func (s shell) testBench(t *testing.T) {
 		"cudactx bench --svg . -- program":                                                            {"is a directory", "=> 1"},
 		"cudactx bench -- sh -c 'kill -HUP $PPID; sleep 60'":                                          {"=> 130"},
 		"trap '' HUP; cudactx bench --runs 1 -- sh -c 'kill -HUP $PPID'":                              {"Runs in each setup: 1", "=> 0"},
-		"cudactx bench program":                                                                       {"unexpected argument", "put -- before it", "=> 2"},
+		"cudactx bench ./program":                                                                     {"unexpected argument", "put -- before it", "=> 2"},
 		"cudactx bench -- A=1 program":                                                                {`put "env" before it`, "=> 1"},
 		"echo true >plain; chmod +x plain; cudactx bench --runs 1 -- plain":                           {"Runs in each setup: 1", "=> 0"},
 		"cudactx bench --runs 2":                                                                      {"--runs does not apply", "=> 2"},
@@ -58,6 +59,6 @@ func (s shell) testBench(t *testing.T) {
 	const deafWorker = `(trap "" TERM; echo >ready; sleep 5; echo survived >&7) & read line <ready`
 	for _, then := range []string{"true", `trap "kill -INT $PPID; exit" TERM; kill -INT $PPID; wait`} {
 		script := "rm -f ready; mkfifo ready; cudactx bench --runs 1 -- sh -c '" + deafWorker + "; " + then + "' 7>&1 >/dev/null 2>&1"
-		Equal(t, "a worker outlives: "+then, strings.Contains(s.run(t, script), "survived"), false)
+		wantNoText(t, s.run(t, script), "survived")
 	}
 }

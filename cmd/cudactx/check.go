@@ -3,13 +3,15 @@ package main
 import (
 	"context"
 	"errors"
-	"flag"
 	"fmt"
 	"io"
 	"strconv"
 	"time"
 
+	"github.com/spf13/cobra"
+
 	cudactx "github.com/cudactx/cudactx/ctx"
+	"github.com/cudactx/cudactx/flags"
 	"github.com/cudactx/cudactx/internal/bench"
 	"github.com/cudactx/cudactx/internal/check"
 	"github.com/cudactx/cudactx/internal/shim/control"
@@ -18,42 +20,54 @@ import (
 // checkKernel is long enough for a wait's CPU use to be measured. Tests shorten it.
 var checkKernel = 100 * time.Millisecond
 
-type checkCommand struct {
-	policyFlags
+type checkOptions struct {
+	reportOptions
+	policy   flags.Policy
+	timeout  time.Duration
 	selector string
 	noShim   bool
 }
 
-func (*checkCommand) summary() string {
-	return "Applies a policy, retains the devices, runs a short kernel on each, reads the mode back\n" +
-		"and shows the CPU used while waiting. It then verifies that the shim joins this driver,\n" +
-		"and that the driver's wait sleeps under it. It exits non-zero on any failure, within --timeout,\n" +
-		"so it can be a container's start-up probe."
+func newCheckCommand(w world) *cobra.Command {
+	var opts checkOptions
+	cmd := &cobra.Command{
+		Use:   "check [flags]",
+		Short: "Run a kernel on each device, and verify the mode and the shim",
+		Long: `This applies a policy, runs a short kernel on each device, reads the mode back and shows the CPU used while waiting. ` +
+			`It then verifies that the driver's waits sleep under the shim, if about 5 s are left. ` +
+			`Any failure ends it within --timeout (a hung device can add a second), so it can be a container's start-up probe.`,
+		Args: noArguments,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return w.runAndReport(cmd.Context(), cmd.Name(), opts.reportOptions, opts.run, printCheck)
+		},
+	}
+	addFlags(cmd,
+		syncFlag(&opts.policy, "Apply this policy."),
+		valueFlag{name: "device", placeholder: "SELECTOR", defaultValue: "all", usage: "Check these devices.", parse: storeText(&opts.selector)},
+		timeoutFlag(&opts.timeout),
+	)
+	cmd.Flags().BoolVar(&opts.noShim, "no-shim", false, "Load no shim, and do not verify it.")
+	opts.addFlags(cmd)
+	return cmd
 }
 
-func (c *checkCommand) declare(set *flag.FlagSet) {
-	c.policyFlags.declare(set)
-	set.StringVar(&c.selector, "device", "all", "check the devices that this `SELECTOR` picks")
-	set.BoolVar(&c.noShim, "no-shim", false, "load no shim, and leave out the wait under it")
-}
-
-func (c *checkCommand) run(ctx context.Context, in *invocation) error {
+func (opts *checkOptions) run(ctx context.Context, in *invocation) error {
 	began := time.Now()
-	ctx, cancel := context.WithTimeout(ctx, time.Duration(c.timeout))
+	ctx, cancel := context.WithTimeout(ctx, opts.timeout)
 	defer cancel()
-	options := []cudactx.Option{cudactx.WithPolicy(c.policy)}
-	if c.noShim {
+	options := []cudactx.Option{cudactx.WithPolicy(opts.policy)}
+	if opts.noShim {
 		options = append(options, cudactx.WithoutShim())
 	}
 	manager, err := in.open(ctx, options...)
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(c.checkDevices(ctx, in, manager), check.Release(ctx, manager)); err != nil {
+	if err := errors.Join(opts.checkDevices(ctx, in, manager), check.Release(ctx, manager)); err != nil {
 		return err
 	}
 	switch r := &in.report; {
-	case c.noShim:
+	case opts.noShim:
 		r.Shim = &bench.ShimCheck{Skipped: "--no-shim was given"}
 	case control.IsSimulated(manager.Driver()):
 		r.Shim = &bench.ShimCheck{Skipped: "the simulator is no library that the shim could join"}
@@ -63,12 +77,12 @@ func (c *checkCommand) run(ctx context.Context, in *invocation) error {
 	return err
 }
 
-func (c *checkCommand) checkDevices(ctx context.Context, in *invocation, manager *cudactx.Manager) error {
-	ordinals, err := findDevices(manager, c.selector)
+func (opts *checkOptions) checkDevices(ctx context.Context, in *invocation, manager *cudactx.Manager) error {
+	ordinals, err := findDevices(manager, opts.selector)
 	if err != nil {
 		return err
 	}
-	outcome, err := check.Devices(ctx, manager, check.Plan{Selector: c.selector, Ordinals: ordinals, Kernel: checkKernel, Root: in.machineRoot()})
+	outcome, err := check.Devices(ctx, manager, check.Plan{Selector: opts.selector, Ordinals: ordinals, Kernel: checkKernel, Root: in.machineRoot()})
 	if err != nil {
 		return err
 	}
@@ -83,7 +97,7 @@ func (c *checkCommand) checkDevices(ctx context.Context, in *invocation, manager
 	return outcome.Err
 }
 
-func (*checkCommand) print(out io.Writer, r *report) {
+func printCheck(out io.Writer, r *report) {
 	if len(r.Devices) == 0 {
 		return
 	}

@@ -77,7 +77,9 @@ func TestCheckTriesDevicesAtOnce(t *testing.T) {
 	r := executeJSON(t, exitOK, "check --sync block")
 	Equal(t, "kernels: two on each device, and two to measure", launches.Load(), 2*devices+2)
 	for _, d := range r.Devices {
-		Equal(t, "has figures", d.Check != nil, true)
+		if d.Check == nil {
+			t.Errorf("no figures in %+v", d)
+		}
 	}
 }
 

@@ -8,23 +8,32 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/spf13/cobra"
+
 	"github.com/cudactx/cudactx/internal/bench"
 )
 
 // shimWaitCommand is the hidden subcommand as which check starts itself under the shim.
-// Its argument is a device's ordinal.
 const shimWaitCommand = "internal-shim-wait"
 
-func waitUnderShim(ctx context.Context, w world, args []string) exitCode {
-	ordinal, err := strconv.Atoi(strings.Join(args, " "))
-	if err != nil {
-		printError(w.stderr, err)
-		return exitUsage
+func newShimWaitCommand(w world) *cobra.Command {
+	return &cobra.Command{
+		Use:   shimWaitCommand + " ORDINAL",
+		Short: "Wait for kernels on one device, as a child of check",
+		RunE: func(cmd *cobra.Command, args []string) error {
+			ordinal, err := strconv.Atoi(strings.Join(args, " "))
+			if err != nil {
+				return syntaxError{err}
+			}
+			return runShimWait(cmd.Context(), w, ordinal)
+		},
 	}
+}
+
+func runShimWait(ctx context.Context, w world, ordinal int) error {
 	check, err := bench.WaitUnderShim(ctx, ordinal)
 	if err != nil {
-		printError(w.stderr, err)
-		return exitFailed
+		return exitError{err, exitFailed}
 	}
 	return w.emit(func(out io.Writer) { _ = json.NewEncoder(out).Encode(check) }) // emit reports a failed write
 }

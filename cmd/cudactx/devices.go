@@ -2,14 +2,32 @@ package main
 
 import (
 	"cmp"
+	"context"
 	"io/fs"
 	"strings"
+
+	"github.com/spf13/cobra"
 
 	cudactx "github.com/cudactx/cudactx/ctx"
 	"github.com/cudactx/cudactx/flags"
 	"github.com/cudactx/cudactx/internal/check"
 	"github.com/cudactx/cudactx/internal/launch"
 )
+
+// devicesFromChild returns a function that lists the devices by starting this executable again,
+// as the hidden command below, so that this process never starts the driver.
+func devicesFromChild(ctx context.Context) func() ([]flags.Device, error) {
+	return func() ([]flags.Device, error) { return launch.DevicesFromChild(ctx) }
+}
+
+func newDevicesCommand(w world) *cobra.Command {
+	return &cobra.Command{
+		Use:   launch.DevicesCommand,
+		Short: "List the devices, as a child of another command",
+		Args:  noArguments,
+		RunE:  func(cmd *cobra.Command, _ []string) error { return launch.AnswerDevices(cmd.Context(), w.stdout) },
+	}
+}
 
 // findDevices returns the ordinals that --device picks, of which there must be some.
 func findDevices(manager *cudactx.Manager, selector string) ([]int, error) {

@@ -1,41 +1,52 @@
 package main
 
 import (
-	"context"
 	"errors"
-	"flag"
 	"fmt"
 	"io"
+
+	"github.com/spf13/cobra"
 
 	"github.com/cudactx/cudactx/internal/launch"
 )
 
-const envSummary = "Prints the variables that give the shim to every program started with them, as in:\n" +
-	"    eval \"$(cudactx env)\"\n" +
-	"They replace a shim that was inherited. Where the shim cannot be used, the output only removes\n" +
-	"an inherited one, and the exit code is still 0. \"cudactx run -- true\" then says why."
+type envOptions struct {
+	launch.Options
+	format launch.Format
+}
 
-// printEnvironment is the subcommand "env".
-func printEnvironment(ctx context.Context, w world, args []string) exitCode {
-	options := w.launchOptions(ctx)
-	options.KeepsSelectors, options.Warn = true, nil
-	var format launch.Format
-	set := flag.NewFlagSet("env", flag.ContinueOnError)
-	declareShimFlags(set, &options)
-	set.Var(&format, "format", "`sh|slurm|modulefile`: for a shell's eval, Slurm's TaskProlog, or the module command")
-	if code, goOn := w.parse(set, args, "", envSummary); !goOn {
-		return code
+func newEnvCommand(w world) *cobra.Command {
+	var opts envOptions
+	cmd := &cobra.Command{
+		Use:   "env [flags]",
+		Short: "Print the variables that load the shim, for a shell or a scheduler",
+		Long: `This prints the variables that give the shim to every program started with them. ` +
+			`Where the shim cannot be used, it only removes an inherited one, and still exits with 0; "cudactx run -- true" then says why.`,
+		Args: noArguments,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			opts.ListDevices, opts.KeepsSelectors = devicesFromChild(cmd.Context()), true
+			return runEnv(w, opts)
+		},
 	}
+	addFlags(cmd,
+		valueFlag{name: "format", placeholder: "sh|slurm|modulefile", defaultValue: "sh", parse: opts.format.Set,
+			usage: `Write for a shell's "eval", Slurm's "TaskProlog", or the "module" command.`},
+		syncFlag(&opts.Policy, asForRun),
+		queriesFlag(&opts.Queries, asForRun),
+	)
+	return cmd
+}
 
-	environ, err := options.Environ()
+func runEnv(w world, opts envOptions) error {
+	environ, err := opts.Environ()
 	if err != nil {
 		environ = launch.Untouched()
 	}
-	lines := format.Script(launch.ChangeTo(environ), launch.ChangeTo(launch.Untouched()))
+	lines := opts.format.Script(launch.ChangeTo(environ), launch.ChangeTo(launch.Untouched()))
 	// The job did not ask for the shim, so it hears only of a mistake of its own.
 	if errors.As(err, new(launch.SettingError)) {
 		notice := "cudactx: this job runs untouched: " + plain(whyNoShim(err))
-		if format == launch.Slurm {
+		if opts.format == launch.Slurm {
 			lines = append(lines, launch.SlurmMessage(notice))
 		} else {
 			fmt.Fprintln(w.stderr, notice)

@@ -2,46 +2,48 @@ package main
 
 import (
 	"context"
-	"flag"
 	"fmt"
-	"os"
-	"os/signal"
-	"runtime"
-	"syscall"
-	"time"
+
+	"github.com/spf13/cobra"
 
 	"github.com/cudactx/cudactx/internal/exporter"
 )
 
-const exportSummary = "Serves the metrics of \"cudactx ps\" at /metrics, with the core-seconds that each user and job\n" +
-	"has saved since the exporter started. Run one on each node, as root, to see every job.\n" +
-	"It only reads, stores nothing, and ends on SIGTERM or Ctrl-C."
+type exportOptions struct {
+	exporter.Options
+	address exporter.Address
+}
 
-// exportMetrics is the subcommand "export".
-func exportMetrics(ctx context.Context, w world, args []string) exitCode {
-	runtime.UnlockOSThread()
-	address, interval := exporter.DefaultAddress, positiveDuration(exporter.DefaultInterval)
-	set := flag.NewFlagSet("export", flag.ContinueOnError)
-	set.Var(&address, "listen", "the `ADDRESS`: a port alone, which is on loopback; HOST:PORT; or :PORT for every interface")
-	set.Var(&interval, "interval", "scan the processes once in this `DURATION`")
-	fullCommand := set.Bool("full-command", false, fullCommandUsage)
-	ignoreHidepid := set.Bool("ignore-hidepid", false, "name users, jobs and processes even if /proc is mounted with hidepid")
-	if code, goOn := w.parse(set, args, "", exportSummary); !goOn {
-		return code
+func newExportCommand(w world) *cobra.Command {
+	var opts exportOptions
+	cmd := &cobra.Command{
+		Use:   "export [flags]",
+		Short: "Serve the node's jobs and savings to Prometheus",
+		Long: `This serves the metrics of "ps" at "/metrics", with the core-seconds that each user and job has saved since it started. ` +
+			`Run one on each node, as root, to see every job. It only reads, stores nothing, and has no TLS or password.`,
+		Args: noArguments,
+		RunE: func(cmd *cobra.Command, _ []string) error { return runExport(cmd.Context(), w, opts) },
 	}
-	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
+	addFlags(cmd,
+		valueFlag{name: "listen", placeholder: "ADDRESS", defaultValue: string(exporter.DefaultAddress), parse: opts.address.Set,
+			usage: `Listen on "PORT" (on loopback), "HOST:PORT", or ":PORT" (on every interface).`},
+		valueFlag{name: "interval", placeholder: "DURATION", defaultValue: exporter.DefaultInterval.String(), parse: storeDuration(&opts.Interval),
+			usage: "Scan the processes this often."},
+	)
+	cmd.Flags().BoolVar(&opts.FullCommand, "full-command", false, fullCommandUsage)
+	cmd.Flags().BoolVar(&opts.IgnoreHidepid, "ignore-hidepid", false, `Name users, jobs and processes even if "/proc" is mounted with "hidepid".`)
+	return cmd
+}
+
+// runExport serves until Ctrl-C or SIGTERM.
+func runExport(ctx context.Context, w world, opts exportOptions) error {
+	ctx, stop := untilInterrupted(ctx)
 	defer stop()
-	listener, err := address.Listen(ctx)
-	if err == nil {
-		fmt.Fprintf(w.stderr, "cudactx: serving http://%s/metrics\n", listener.Addr())
-		err = exporter.Serve(ctx, listener, exporter.Options{
-			Interval: time.Duration(interval), FullCommand: *fullCommand, IgnoreHidepid: *ignoreHidepid,
-			OnFailure: func(err error) { printError(w.stderr, err) },
-		})
-	}
+	listener, err := opts.address.Listen(ctx)
 	if err != nil {
-		printError(w.stderr, err)
-		return exitFailed
+		return err
 	}
-	return exitOK
+	fmt.Fprintf(w.stderr, "cudactx: serving http://%s/metrics\n", listener.Addr())
+	opts.OnFailure = func(err error) { printError(w.stderr, err) }
+	return exporter.Serve(ctx, listener, opts.Options)
 }

@@ -78,14 +78,17 @@ func (s shell) testExport(t *testing.T) {
 		if _, rest, found := strings.Cut(text, `job_id="`+jobOr("export-test")+`"} `); found {
 			Must(fmt.Sscan(rest, &total))(t)
 		}
-		Equal(t, "the total has not fallen, and no secret is served", total >= before && !strings.Contains(text, "SECRET"), true)
+		wantAtMost(t, "the earlier total", before, total)
+		wantNoText(t, text, "SECRET")
 		return text
 	}
 	Eventually(t, "half a core-second saved", func() bool { rises(); return total > 0.5 })
 	Check(t, syscall.Kill(Must(strconv.Atoi(pid))(t), syscall.SIGKILL))
 	Eventually(t, "the end of the process", func() bool { return !strings.Contains(rises(), `pid="`+pid+`"`) })
 	WantText(t, rises(), `job_id="`+jobOr("export-test")+`"} `)
-	Equal(t, "no more is saved than time has passed", total < time.Since(began).Seconds() || jobOr("") != "", true)
+	if jobOr("") == "" { // otherwise other processes add to the same job
+		wantAtMost(t, "the core-seconds saved", total, time.Since(began).Seconds())
+	}
 
 	address := strings.TrimSuffix(strings.TrimPrefix(url, "http://"), "/metrics")
 	WantText(t, s.run(t, "cudactx export --listen "+address), "cannot listen on "+address, "already in use", "=> 1")

@@ -21,6 +21,24 @@ const (
 	exitInterrupted exitCode = 130
 )
 
+var exitCodeEntries = []entry{
+	{"0", "The command succeeded."},
+	{"1", "Something failed, the time ran out, or output was lost."},
+	{"2", "The command line or the policy is wrong."},
+	{"3", "This machine has no driver or no GPU."},
+	{"126", `The program of "run" or "oci" cannot be run. Once it runs, the exit code is its own.`},
+	{"127", "That program was not found."},
+	{"130", "The command was interrupted."},
+}
+
+// exitError is an error with an exit code that does not follow from its kind.
+type exitError struct {
+	error
+	code exitCode
+}
+
+func (e exitError) Unwrap() error { return e.error }
+
 type errorKind string
 
 const (
@@ -35,7 +53,7 @@ const (
 	kindFailed      errorKind = "failed"
 )
 
-// usageError is a mistake in the command line that shows only once the command runs.
+// usageError is an error of the kind "usage": the user has asked for something that cannot be done.
 type usageError struct{ error }
 
 func usageErrorf(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
@@ -72,8 +90,12 @@ func kindOf(err error) errorKind {
 	return kindFailed
 }
 
-func (k errorKind) exitCode() exitCode {
-	switch k {
+func exitCodeOf(err error) exitCode {
+	var explicit exitError
+	if errors.As(err, &explicit) {
+		return explicit.code
+	}
+	switch kindOf(err) {
 	case kindNoDriver, kindNoDevice:
 		return exitNoGPU
 	case kindUsage:
@@ -83,10 +105,4 @@ func (k errorKind) exitCode() exitCode {
 	default:
 		return exitFailed
 	}
-}
-
-// fail prints an error, and returns its exit code.
-func (w world) fail(err error) exitCode {
-	printError(w.stderr, err)
-	return kindOf(err).exitCode()
 }

@@ -9,7 +9,10 @@ import (
 	"slices"
 	"time"
 
+	"github.com/spf13/cobra"
+
 	cudactx "github.com/cudactx/cudactx/ctx"
+	"github.com/cudactx/cudactx/flags"
 	"github.com/cudactx/cudactx/internal/cgroup"
 	"github.com/cudactx/cudactx/internal/check"
 	"github.com/cudactx/cudactx/internal/launch"
@@ -18,17 +21,33 @@ import (
 const perProcessNote = "Modes belong to a process. This shows what a program with this policy would get;\n" +
 	`"cudactx ps" shows the modes of running ones.`
 
-type infoCommand struct{ policyFlags }
-
-func (*infoCommand) summary() string {
-	return "Shows the driver, each device, and the mode that a policy gives it and by which rule.\n" +
-		"It creates no context.\n\n" + perProcessNote
+type infoOptions struct {
+	reportOptions
+	policy  flags.Policy
+	timeout time.Duration
 }
 
-func (c *infoCommand) run(ctx context.Context, in *invocation) error {
-	ctx, cancel := context.WithTimeout(ctx, time.Duration(c.timeout))
+func newInfoCommand(w world) *cobra.Command {
+	var opts infoOptions
+	cmd := &cobra.Command{
+		Use:   "info [flags]",
+		Short: "Show the driver, the devices, and the mode of each",
+		Long: `This shows the driver, each device, and the mode that a program would get on it. It creates no context. ` +
+			`If the driver does not start, it says why.`,
+		Args: noArguments,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return w.runAndReport(cmd.Context(), cmd.Name(), opts.reportOptions, opts.run, printInfo)
+		},
+	}
+	addFlags(cmd, syncFlag(&opts.policy, "Assume that the program has this policy."), timeoutFlag(&opts.timeout))
+	opts.addFlags(cmd)
+	return cmd
+}
+
+func (opts *infoOptions) run(ctx context.Context, in *invocation) error {
+	ctx, cancel := context.WithTimeout(ctx, opts.timeout)
 	defer cancel()
-	manager, err := in.open(ctx, cudactx.WithPolicy(c.policy), cudactx.WithoutShim()) // nothing here waits
+	manager, err := in.open(ctx, cudactx.WithPolicy(opts.policy), cudactx.WithoutShim()) // nothing here waits
 	if err != nil {
 		return err
 	}
@@ -49,7 +68,7 @@ func (in *invocation) describe(manager *cudactx.Manager, all, shown []cudactx.St
 	return errors.Join(errs...)
 }
 
-func (*infoCommand) print(out io.Writer, r *report) {
+func printInfo(out io.Writer, r *report) {
 	if len(r.Devices) == 0 {
 		return
 	}
@@ -71,13 +90,13 @@ func (*infoCommand) print(out io.Writer, r *report) {
 		fmt.Fprintf(out, "  Kind     %s, %d MiB, %d multiprocessors, compute capability %d.%d (sm_%[4]d%[5]d), compute mode %s\n",
 			kind, d.MemoryBytes>>20, d.Multiprocessors, d.ComputeMajor, d.ComputeMinor, d.ComputeMode)
 		fmt.Fprintf(out, "  Queues   %d in hardware, %s\n", d.HardwareQueues, queuesOrigin(d))
-		fmt.Fprintf(out, "  Mode     %s (driver flag: %s), %s\n", d.Mode, d.DriverMode, origin(d))
+		fmt.Fprintf(out, "  Mode     %s (driver flag: %s), %s\n", d.Mode, d.DriverMode, modeOrigin(d))
 	}
 	printWarnings(out, r)
 	fmt.Fprintln(out, "\n"+perProcessNote)
 }
 
-func origin(d deviceReport) string {
+func modeOrigin(d deviceReport) string {
 	switch {
 	case d.Rule == "":
 		return "because no rule covers it"

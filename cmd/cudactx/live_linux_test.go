@@ -112,7 +112,7 @@ func (s shell) testStates(t *testing.T) {
 			p := awaitState(t, pid, c.state)
 			Equal(t, "mode", p.Mode, c.mode)
 			if c.state != counters.Sleeping {
-				Equal(t, "a core is saved", p.Saved > 25, false)
+				wantAtMost(t, "the percentage saved", p.Saved, 25)
 			} else if p.Saved <= 25 {
 				Eventually(t, "a saved core", func() bool { return awaitState(t, pid, c.state).Saved > 25 })
 			}
@@ -204,7 +204,7 @@ func (s shell) testSet(t *testing.T) {
 	}
 
 	bare, yields := s.start(t, 1, "scenario job rests")[0], s.start(t, 1, "cudactx run --sync yield scenario job rests")[0]
-	stdout, stderr := execute(t, exitFailed, "set --sync block", bare+","+yields, pid)
+	stdout, stderr := execute(t, exitFailed, "set --sync spin --sync block", bare+","+yields, pid)
 	Equal(t, "the one that can be switched", stdout, "process "+pid+": block (was adaptive)\n")
 	WantText(t, stderr, "process "+bare+": there is no shim", "process "+yields+": device 0 is left in mode yield")
 }
@@ -232,7 +232,7 @@ func (s shell) testWatch(t *testing.T) {
 	defer cancel()
 	Equal(t, "exit code", run(ctx, world{endAfterTwo, &stderr, false, nil}, []string{"ps", "--watch", pid}), exitFailed)
 	WantText(t, stderr.String(), "process "+pid+": it ")
-	Equal(t, "a pipe gets escape codes", strings.Contains(stdout.String(), "\x1b"), false)
+	wantNoText(t, stdout.String(), "\x1b")
 }
 
 // awaitOutput runs a script until its output has a text, and returns that output.
@@ -256,7 +256,9 @@ func (s shell) testReport(t *testing.T) {
 	var wall, cpu float64
 	_, times, _ := strings.Cut(output, "cudactx: time ")
 	Must(fmt.Sscanf(times, "%f s wall, %f s CPU", &wall, &cpu))(t)
-	Equal(t, "times in "+output, wall >= 0.1 && 0 < cpu && cpu < 1.1*wall, true)
+	wantAtMost(t, "the time waited, against the wall time in "+output, 0.1, wall)
+	wantAbove(t, "the CPU time in "+output, cpu, 0)
+	wantAtMost(t, "the CPU time in "+output, cpu, 1.1*wall)
 
 	WantText(t, s.run(t, "cudactx run --report --full-command --sync block,1=spin program"), "mode 0=block,1=spin")
 	WantText(t, s.run(t, "cudactx run --report --full-command scenario job waits 1 "+strings.Repeat("x", 5000)), "xxx... cudactx: mode adaptive")
@@ -268,7 +270,7 @@ func (s shell) testStatesInBench(t *testing.T) {
 	for kind, state := range stateOfJob {
 		// Only the worker does that, and it skips its exit handlers.
 		output := s.awaitOutput(t, "cudactx bench --runs 1 -- scenario workers rests "+kind+" 15", fmt.Sprintf("its state was %s: %s", state, state.Sentence()))
-		Equal(t, "says that no wait was intercepted", strings.Contains(output, "No wait was intercepted"), kind != "waits")
+		Equal(t, "a note that no wait was intercepted, in "+output, strings.Contains(output, "No wait was intercepted"), kind != "waits")
 	}
 }
 

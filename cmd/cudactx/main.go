@@ -1,187 +1,111 @@
 // Command cudactx runs programs with waits that sleep, shows and switches running ones,
 // checks that a sync policy works, and measures the modes. Run "cudactx --help".
+//
+// Each subcommand has a file with its options, a constructor and a run function. The help, the
+// completions, the man pages and docs/commands.md are all made from what the constructors return.
 package main
+
+//go:generate go run . internal-manual --reference ../../docs/commands.md
 
 import (
 	"context"
 	"errors"
-	"flag"
-	"fmt"
 	"io"
 	"io/fs"
 	"os"
 	"os/signal"
 	"runtime"
-	"strings"
 	"syscall"
 
-	"github.com/cudactx/cudactx/internal/launch"
+	"github.com/spf13/cobra"
+
+	"github.com/cudactx/cudactx/internal/printable/terminal"
 )
-
-const overview = `cudactx stops waiting for a GPU from burning a CPU core, and finds the mode to use.
-
-Usage:
-  cudactx run   [flags] -- PROGRAM [ARG...]
-                          run any CUDA program, with waits that sleep
-  cudactx env   [flags]   print the variables that do the same, for a shell or a scheduler
-  cudactx node on [flags] | off | status
-                          do the same for every program on this machine
-  cudactx oci   [flags] -- RUNTIME [ARG...]
-                          stand in front of a container runtime, for every GPU container
-  cudactx ps    [flags] [PID...]
-                          what each running job saves, or why it does not
-  cudactx set   [--sync MODE] [--queries sleep|spin] PID... | --all
-                          switch running jobs to adaptive, block or spin
-  cudactx export --listen ADDRESS
-                          serve the node's jobs and savings to Prometheus
-  cudactx info  [flags]   the driver, the devices, and the mode a policy gives each
-  cudactx check [flags]   apply a policy, run a kernel on each device, verify the mode
-  cudactx bench [flags]   measure latency and CPU of every mode, and recommend one
-  cudactx bench [flags] -- PROGRAM [ARG...]
-                          measure what "run" does for your own program
-  cudactx bench --pid PID measure what sleeping costs a running job
-  cudactx --version
-
-"cudactx COMMAND --help" lists a command's flags.
-
-Environment:
-  CUDACTX_SYNC      a policy, such as "block,0=spin"; it beats --sync
-  CUDACTX_LIBRARY   the driver that cudactx itself loads, as an absolute path
-  CUDACTX_CACHE     the directory for the shim's files, where they are not installed
-  CUDACTX_DISABLE   1 makes run, env, oci and a preloaded shim step aside
-
-Exit codes:
-  0    success
-  1    the driver or a device failed, the time ran out, or output was lost
-  2    bad usage or a bad policy
-  3    no driver or no GPU on this machine
-  130  interrupted
-"run" exits as its program does, or with 126 if that cannot be run, and 127 if it is missing.
-`
 
 // world is the command's surroundings, which tests replace.
 type world struct {
 	stdout, stderr io.Writer
-	terminal       bool  // stderr is one
-	root           fs.FS // for the CPU quota and the MPS daemon
+	terminal       bool  // whether stderr is a terminal, and so can show progress
+	root           fs.FS // the machine's files, for the CPU quota and the MPS daemon
 }
 
-// command is a subcommand, with its flags as fields.
-type command interface {
-	summary() string
-	declare(*flag.FlagSet)
-	run(context.Context, *invocation) error
-	print(io.Writer, *report)
+func init() {
+	// run and oci must start a program from the process's first thread, so main stays on that thread.
+	runtime.LockOSThread()
+	cobra.EnableCommandSorting = false // the help lists the commands in the order in which they are added
 }
 
 func main() {
-	os.Exit(int(run(context.Background(), world{os.Stdout, os.Stderr, isTerminal(os.Stderr), os.DirFS("/")}, os.Args[1:])))
+	os.Exit(int(run(context.Background(), world{os.Stdout, os.Stderr, terminal.Is(os.Stderr), os.DirFS("/")}, os.Args[1:])))
 }
 
+// run carries out a command line. It is the one place that prints a command's error and chooses the exit code.
 func run(ctx context.Context, w world, args []string) exitCode {
+	root := newRootCommand(w, args)
 	if len(args) == 0 {
-		fmt.Fprint(w.stderr, overview)
+		printHelp(w.stderr, root)
 		return exitUsage
 	}
-	switch name := args[0]; name {
-	case "run":
-		return runProgram(ctx, w, args[1:])
-	case "ps":
-		return listProcesses(ctx, w, args[1:])
-	case "set":
-		return setModes(w, args[1:])
-	case "export":
-		return exportMetrics(ctx, w, args[1:])
-	case "env":
-		return printEnvironment(ctx, w, args[1:])
-	case "node":
-		return switchNode(ctx, w, args[1:])
-	case "oci":
-		return wrapRuntime(w, args[1:])
-	case "info":
-		return runCommand(ctx, w, name, new(infoCommand), args[1:])
-	case "check":
-		return runCommand(ctx, w, name, new(checkCommand), args[1:])
-	case "bench":
-		return runCommand(ctx, w, name, new(benchCommand), args[1:])
-	case pythonCommand:
-		return enableForPython(ctx, w, os.Stdin)
-	case launch.DevicesCommand:
-		return answerDevices(ctx, w)
-	case shimWaitCommand:
-		return waitUnderShim(ctx, w, args[1:])
-	case "--version", "-version", "version":
-		return w.emit(func(out io.Writer) { fmt.Fprintln(out, "cudactx", version()) })
-	case "--help", "-help", "-h", "help":
-		if name == "help" && len(args) > 1 {
-			return run(ctx, w, []string{args[1], "--help"})
-		}
-		return w.emit(func(out io.Writer) { fmt.Fprint(out, overview) })
-	default:
-		fmt.Fprintf(w.stderr, "cudactx: unknown command %q; the commands are run, env, node, oci, ps, set, export, info, check and bench\n", name)
-		return exitUsage
+	var helpErr error // cobra's help function cannot return one
+	root.SetHelpFunc(func(cmd *cobra.Command, _ []string) { helpErr = w.showHelp(cmd) })
+	root.SetArgs(args)
+	cmd, err := root.ExecuteContextC(ctx)
+	if err = errors.Join(err, helpErr); err == nil {
+		return exitOK
 	}
+	var mistake syntaxError
+	if errors.As(err, &mistake) {
+		err = mistake.explain(cmd, args)
+	}
+	printError(w.stderr, err)
+	return exitCodeOf(err)
 }
 
-func runCommand(ctx context.Context, w world, name string, c command, args []string) exitCode {
+// newRootCommand defines the whole command. typed is the command line, which run looks at to catch mistakes.
+func newRootCommand(w world, typed []string) *cobra.Command {
+	var showVersion bool
+	root := &cobra.Command{
+		Use:   "cudactx COMMAND",
+		Short: "Stop waiting for a GPU from burning a CPU core",
+		Long: `A thread that waits for an NVIDIA GPU normally burns a whole CPU core. cudactx makes it sleep, with a small library, ` +
+			`the shim, that it loads into the program. A policy, such as "block" or "adaptive,0=spin", gives each GPU its mode of waiting. ` +
+			`If --sync is repeated, the later policy wins on the devices that it covers.` + "\n\n" +
+			`"cudactx help COMMAND" describes a command, and "cudactx --version" prints the version.`,
+		Args: noSubcommand,
+		RunE: func(*cobra.Command, []string) error {
+			if !showVersion {
+				return syntaxErrorf("name a command")
+			}
+			return w.showVersion()
+		},
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	root.Flags().BoolVar(&showVersion, "version", false, "Print the version.")
+	root.SetOut(w.stdout)
+	root.SetErr(w.stderr)
+	root.SetFlagErrorFunc(func(_ *cobra.Command, err error) error { return syntaxError{err} })
+	root.CompletionOptions.SetDefaultShellCompDirective(cobra.ShellCompDirectiveNoFileComp)
+	root.SetHelpCommand(newHelpCommand(w))
+	root.AddCommand(
+		newRunCommand(w, typed), newEnvCommand(w), newNodeCommand(w), newOCICommand(),
+		newPSCommand(w), newSetCommand(w), newExportCommand(w),
+		newInfoCommand(w), newCheckCommand(w), newBenchCommand(w), newCompletionCommand(w),
+	)
+	// The help and the completions leave these out.
+	for _, helper := range []*cobra.Command{newVersionCommand(w), newPythonCommand(w), newDevicesCommand(w), newShimWaitCommand(w), newManualCommand()} {
+		helper.Hidden = true
+		root.AddCommand(helper)
+	}
+	return root
+}
+
+// untilInterrupted returns a context that Ctrl-C or SIGTERM cancels; a second one kills the process.
+// It also frees main from the first thread. run and oci must not call it, since their
+// program has to find the signals as the caller left them.
+func untilInterrupted(ctx context.Context) (context.Context, context.CancelFunc) {
 	runtime.UnlockOSThread()
-	// Not for "run", whose program must find the signals as the caller left them.
 	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
-	defer stop()
-	context.AfterFunc(ctx, stop) // a second Ctrl-C kills
-
-	in := &invocation{world: w, report: report{Format: reportFormat, Command: name, Version: version()}}
-	set := flag.NewFlagSet(name, flag.ContinueOnError)
-	in.declare(set)
-	c.declare(set)
-	operands := ""
-	if name == "bench" {
-		operands = "[" + programOperands + "]"
-	}
-	if code, goOn := w.parse(set, args, operands, c.summary()); !goOn {
-		return code
-	}
-	in.operands = set.Args()
-	set.Visit(func(f *flag.Flag) { in.given = append(in.given, f.Name) })
-	in.report.Simulated = in.simulated > 0
-	return in.finish(c, c.run(ctx, in))
-}
-
-// parse reads a subcommand's flags, or prints its help or the mistake. operands
-// describes what may follow the flags, if anything.
-func (w world) parse(set *flag.FlagSet, args []string, operands, summary string) (code exitCode, goOn bool) {
-	set.SetOutput(io.Discard)
-	err := set.Parse(args)
-	if errors.Is(err, flag.ErrHelp) {
-		return w.emit(func(out io.Writer) { printHelp(out, set, operands, summary) }), false
-	}
-	// Where a program is optional, a word without "--" before it is more likely a mistake.
-	afterDashes := set.NArg() < len(args) && args[len(args)-set.NArg()-1] == "--"
-	if err == nil && set.NArg() > 0 && operands != programOperands && (operands == "" || !afterDashes) {
-		err = fmt.Errorf("unexpected argument %q", set.Arg(0))
-		if operands != "" {
-			err = fmt.Errorf("%w; to measure a program, put -- before it", err)
-		}
-	}
-	if err != nil {
-		return w.misuse(set, err), false
-	}
-	return exitOK, true
-}
-
-// misuse prints a mistake in a subcommand's arguments.
-func (w world) misuse(set *flag.FlagSet, err error) exitCode {
-	printError(w.stderr, fmt.Errorf("%w\nsee \"cudactx %s --help\"", err, set.Name()))
-	return exitUsage
-}
-
-func printHelp(out io.Writer, set *flag.FlagSet, operands, summary string) {
-	fmt.Fprintf(out, "Usage: cudactx %s\n\n%s\n\nFlags:\n", strings.TrimSpace(set.Name()+" [flags] "+operands), summary)
-	set.VisitAll(func(f *flag.Flag) {
-		value, usage := flag.UnquoteUsage(f)
-		if f.DefValue != "" && f.DefValue != "false" {
-			usage += " (default " + f.DefValue + ")"
-		}
-		fmt.Fprintf(out, "  %s\n        %s\n", strings.TrimSpace("--"+f.Name+" "+value), strings.ReplaceAll(usage, "\n", "\n        "))
-	})
+	context.AfterFunc(ctx, stop)
+	return ctx, stop
 }

@@ -49,7 +49,9 @@ func execute(t *testing.T, want exitCode, line string, more ...string) (stdout, 
 	if code := run(t.Context(), world{&out, &errOut, false, root}, append(strings.Fields(line), more...)); code != want {
 		t.Errorf("%s: exit code %d, want %d\n%s%s", line, code, want, &out, &errOut)
 	}
-	Equal(t, line+" wrote to stderr", errOut.Len() > 0, want != exitOK)
+	if failed := want != exitOK; (errOut.Len() > 0) != failed {
+		t.Errorf("%s: stderr is %q, but must have text after a failure and only then", line, &errOut)
+	}
 	return out.String(), errOut.String()
 }
 
@@ -67,60 +69,72 @@ func install(t *testing.T, machine cudatest.Machine) *cudatest.Sim {
 	return sim
 }
 
-func TestHelpAndVersion(t *testing.T) {
-	for line, want := range map[string]string{
-		"--help": "Exit codes", "--version": "cudactx ", "info -h": "--sync POLICY", "help check": "start-up probe", "bench --help": "--svg FILE",
-		"ps 1 --help": "--prometheus", "help set": "--sync MODE", "help node": "node status", "node status --help": "--json",
-	} {
-		stdout, _ := execute(t, exitOK, line)
-		WantText(t, stdout, want)
-	}
-}
-
 func TestBadUsage(t *testing.T) {
 	for line, want := range map[string]string{
-		"":                                     "Usage",
-		"inf":                                  "unknown command",
-		"info extra":                           "unexpected argument",
-		"info --sync blok":                     `did you mean "block"?`,
-		"info --simulate 0":                    "from 1 to",
-		"info --simulate 1 --sync 3=spin":      "matches no device",
-		"check --timeout 0s":                   "above 0",
-		"check --simulate 1 --device name:x":   "picks no device",
-		"bench --durations 5":                  "not a length",
-		"bench --ways spin":                    "driver-spin",
-		"bench --simulate 2 --device all":      "one at a time",
-		"node":                                 "want on, off or status",
-		"node status now":                      "unexpected argument",
-		"ps python":                            `"python" is not a process ID`,
-		"ps 0":                                 "not a process ID",
-		"ps ,":                                 "not a process ID",
-		"ps 1 --jsn":                           "-jsn",
-		"ps --json 1 --prometheus":             "choose one",
-		"ps --prometheus --watch":              "cannot go with --watch",
-		"ps --prometheus --by job":             "cannot go with --by",
-		"ps --by pod":                          "want job or user",
-		"ps --by job --by user":                "given as job too",
-		"set --all":                            "name a mode and a process",
-		"set --all --sync spin 1":              "either --all or",
-		"set --queries block 1":                "want sleep or spin",
-		"set --queries sleep --queries spin 1": "given as sleep too",
-		"export --listen localhost":            "want PORT, HOST:PORT",
-		"export --listen :65536":               "from 0 to 65535",
-		"export --listen http://127.0.0.1:80":  "want PORT",
-		"export --interval 0s":                 "above 0",
-		"export 19400":                         "unexpected argument",
-		"set 1":                                "name a mode and a process",
-		"set --sync block":                     "name a mode and a process",
-		"set block 1":                          `"block" is not a process ID`,
-		"set --sync blok 1":                    `did you mean "block"?`,
-		"set --sync yield 1":                   "adaptive, block or spin",
-		"set --sync 0=spin 1":                  "one mode for all its devices",
-		"set --sync spin --sync block 1":       "given as spin too",
-		"info --\x1b[2J":                       `\x1b[2J`,
+		"":                                    "Usage",
+		"inf":                                 "unknown command",
+		"info extra":                          "unexpected argument",
+		"info --sync blok":                    `did you mean "block"?`,
+		"info --simulate 0":                   "from 1 to",
+		"info --simulate 1 --sync 3=spin":     "matches no device",
+		"check --timeout 0s":                  "above 0",
+		"check --simulate 1 --device name:x":  "picks no device",
+		"bench --durations 5":                 "not a length",
+		"bench --ways spin":                   "driver-spin",
+		"bench --simulate 2 --device all":     "one at a time",
+		"node":                                "want on, off or status",
+		"node status now":                     "unexpected argument",
+		"ps python":                           `"python" is not a process ID`,
+		"ps 0":                                "not a process ID",
+		"ps ,":                                "not a process ID",
+		"ps 1 --jsn":                          "unknown flag: --jsn",
+		"ps -jsn=1":                           "unknown flag: -jsn\n",
+		"ps -json":                            "unknown flag: -json; write --json",
+		"run -sync block program":             "unknown flag: -sync; write --sync",
+		"oci -sync block -- runtime":          "unknown flag: -sync; write --sync",
+		"info -help":                          "unknown flag: -help; write --help",
+		"info --sync":                         "needs an argument: --sync",
+		"info --timeout soon":                 `"soon" for "--timeout"`,
+		"node of":                             `unknown command "of"; the commands are on, off, status`,
+		"bench job":                           "name a running job",
+		"bench job --pid 1 2":                 `unexpected argument "2"`,
+		"bench program":                       "name a program",
+		"bench program python":                "put -- before it",
+		"bench waits --runs 2":                `--runs does not apply here; it belongs to "cudactx bench program`,
+		"bench --pid=1 --svg job":             "--svg does not apply",
+		"bench --pid 1 -- program":            "--pid does not apply",
+		"completion":                          "name one shell",
+		"completion csh":                      "name one shell",
+		"ps --json 1 --prometheus":            "choose one",
+		"ps --prometheus --watch":             "cannot go with --watch",
+		"ps --prometheus --by job":            "cannot go with --by",
+		"ps --by pod":                         "want job or user",
+		"ps --by job --by user":               "given as job too",
+		"set --all":                           "name a mode and a process",
+		"set --all --sync spin 1":             "either --all or",
+		"set --queries block 1":               "want sleep or spin",
+		"export --listen localhost":           "want PORT, HOST:PORT",
+		"export --listen :65536":              "from 0 to 65535",
+		"export --listen http://127.0.0.1:80": "want PORT",
+		"export --interval 0s":                "above 0",
+		"export 19400":                        "unexpected argument",
+		"set 1":                               "name a mode and a process",
+		"set --sync block":                    "name a mode and a process",
+		"set block 1":                         `"block" is not a process ID`,
+		"set --sync blok 1":                   `did you mean "block"?`,
+		"set --sync yield 1":                  "adaptive, block or spin",
+		"set --sync 0=spin 1":                 "one mode for all its devices",
+		"info --\x1b[2J":                      `\x1b[2J`,
 	} {
 		_, stderr := execute(t, exitUsage, line)
 		WantText(t, stderr, want)
+	}
+}
+
+func TestTheLaterSyncWins(t *testing.T) {
+	for _, command := range []string{"info", "check"} {
+		r := executeJSON(t, exitOK, command+" --simulate 2 --sync 0=yield --sync spin --sync 1=block")
+		Equal(t, "the modes of "+command, fmt.Sprint(r.Devices[0].Mode, r.Devices[1].Mode), "spin block")
 	}
 }
 
@@ -142,7 +156,7 @@ func TestInfo(t *testing.T) {
 func TestInfoShowsWhatSelectorsSee(t *testing.T) {
 	stdout, _ := execute(t, exitOK, "info --simulate 1 --sync sm_90+=block")
 	WantText(t, stdout, "132 multiprocessors", "(sm_90)", "NUMA node 0", `by rule "sm_90+=block"`)
-	Equal(t, "there is a warning of a pattern that misses", strings.Contains(stdout, "matches no device"), false)
+	wantNoText(t, stdout, "matches no device")
 }
 
 func TestHardwareQueues(t *testing.T) {
@@ -179,7 +193,7 @@ func TestFailuresAreExplained(t *testing.T) {
 func TestLostOutputIsAFailure(t *testing.T) {
 	_, closed := io.Pipe()
 	Check(t, closed.Close())
-	for _, line := range []string{"--help", "--version", "info --help", "info --simulate 1", "info --simulate 1 --json"} {
+	for _, line := range []string{"--help", "--version", "info --help", "help info", "completion bash", "info --simulate 1", "info --simulate 1 --json"} {
 		var stderr bytes.Buffer
 		Equal(t, line, run(t.Context(), world{closed, &stderr, false, fstest.MapFS{}}, strings.Fields(line)), exitFailed)
 		WantText(t, stderr.String(), "cannot write the output")
@@ -216,7 +230,7 @@ func TestExclusiveModeIsFineUnderMPS(t *testing.T) {
 	t.Setenv("CUDA_MPS_PIPE_DIRECTORY", "/run/mps/")
 	var stdout bytes.Buffer
 	run(t.Context(), world{&stdout, io.Discard, false, fstest.MapFS{"run/mps/control": {}}}, strings.Fields("info --sync block"))
-	Equal(t, "warns while the daemon runs", strings.Contains(stdout.String(), "Warning"), false)
+	wantNoText(t, stdout.String(), "Warning")
 }
 
 func TestSimulatorIsLabelledEverywhere(t *testing.T) {

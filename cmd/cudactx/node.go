@@ -4,84 +4,87 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"flag"
 	"fmt"
 	"io"
-	"slices"
 
+	"github.com/spf13/cobra"
+
+	"github.com/cudactx/cudactx/internal/launch"
 	"github.com/cudactx/cudactx/internal/node"
 	"github.com/cudactx/cudactx/internal/shim"
 )
 
-const (
-	nodeUsage = `Usage:
-  cudactx node on [--sync POLICY] [--queries sleep|spin]
-  cudactx node off
-  cudactx node status [--json]
-
-Turns the shim on or off for every program that starts on this machine, however it is started.
-"cudactx node on --help" says more.
-`
-	nodeOnSummary = "Adds one line to " + shim.PreloadFile + ". Every program on this machine then loads a small library\n" +
-		"from " + string(node.Dir) + ", which loads the shim if the program loads the CUDA driver.\n" +
-		"A job's " + syncVariable + ", " + shim.DisableVariable + " and \"cudactx run\" beat the node's policy. If the node\n" +
-		"is on already, it gets this release's shim, and keeps the settings that are not given. It needs root."
-	nodeOffSummary    = "Removes that line, so that no process gets the shim from now on. It needs root."
-	nodeStatusSummary = "Says whether the node is on, with which policy and release, and whether that works.\n" +
-		"It exits with 1 if the node is on and does not work."
-)
-
-// switchNode is the subcommand "node".
-func switchNode(ctx context.Context, w world, args []string) exitCode {
-	action := ""
-	if len(args) > 0 {
-		action = args[0]
+func newNodeCommand(w world) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "node on|off|status",
+		Short: "Load the shim into every CUDA program on this machine",
+		Long:  `These commands control the shim for every program that starts on this machine. "on" and "off" need root.`,
+		Args:  noSubcommand,
+		RunE:  func(*cobra.Command, []string) error { return syntaxErrorf(`want on, off or status after "node"`) },
 	}
-	set := flag.NewFlagSet("node "+action, flag.ContinueOnError)
-	switch {
-	case action == "on":
-		return turnNodeOn(ctx, w, set, args[1:])
-	case action == "off":
-		return turnNodeOff(w, set, args[1:])
-	case action == "status":
-		asJSON := set.Bool("json", false, "print a versioned JSON report instead of text")
-		if code, goOn := w.parse(set, args[1:], "", nodeStatusSummary); !goOn {
-			return code
-		}
-		status, err := node.Read(ctx)
-		return showNode(w, status, err, *asJSON)
-	case slices.Contains([]string{"--help", "-help", "-h"}, action):
-		return w.emit(func(out io.Writer) { fmt.Fprint(out, nodeUsage) })
-	default:
-		fmt.Fprint(w.stderr, "cudactx: want on, off or status after \"node\"\n", nodeUsage)
-		return exitUsage
+	cmd.AddCommand(newNodeOnCommand(w), newNodeOffCommand(w), newNodeStatusCommand(w))
+	return cmd
+}
+
+func newNodeOnCommand(w world) *cobra.Command {
+	opts := launch.Options{Warn: w.warn}
+	cmd := &cobra.Command{
+		Use:   "on [flags]",
+		Short: "Give the shim to every program that starts from now on",
+		Long: `This adds one line to "` + shim.PreloadFile + `", for a small library in "` + string(node.Dir) + `" that loads the shim when a program loads the CUDA driver. ` +
+			`A job's CUDACTX_SYNC, CUDACTX_DISABLE and "cudactx run" beat the node's policy. ` +
+			`A node that is on already gets this release's shim, and keeps the settings that are not given.`,
+		Args: noArguments,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			opts.ListDevices = devicesFromChild(cmd.Context())
+			return runNodeOn(cmd.Context(), w, opts)
+		},
+	}
+	addFlags(cmd, syncFlag(&opts.Policy, asForRun), queriesFlag(&opts.Queries, asForRun))
+	return cmd
+}
+
+func newNodeOffCommand(w world) *cobra.Command {
+	return &cobra.Command{
+		Use:   "off",
+		Short: "Give the shim to no more programs",
+		Long:  "This removes that line. Running processes keep the shim.",
+		Args:  noArguments,
+		RunE:  func(*cobra.Command, []string) error { return runNodeOff(w) },
 	}
 }
 
-func turnNodeOn(ctx context.Context, w world, set *flag.FlagSet, args []string) exitCode {
-	options := w.launchOptions(ctx)
-	set.Func("sync", "the node's `POLICY`, such as \"block\" or \"adaptive,0=spin\"; without one it is adaptive", syncFlag(&options.Policy))
-	set.Var(&options.Queries, "queries", queriesUsage)
-	if code, goOn := w.parse(set, args, "", nodeOnSummary); !goOn {
-		return code
+func newNodeStatusCommand(w world) *cobra.Command {
+	var asJSON bool
+	cmd := &cobra.Command{
+		Use:   "status [flags]",
+		Short: "Say whether the node is on, and whether that works",
+		Long:  "This says whether the node is on, and with which policy and release. It exits with 1 if the node is on and does not work.",
+		Args:  noArguments,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			status, err := node.Read(cmd.Context())
+			return showNode(w, status, err, asJSON)
+		},
 	}
+	addJSONFlag(cmd, &asJSON)
+	return cmd
+}
+
+func runNodeOn(ctx context.Context, w world, opts launch.Options) error {
 	if err := node.CheckRights(); err != nil { // before the driver is started for nothing
-		return w.fail(err)
+		return err
 	}
-	modes, err := options.Modes()
+	modes, err := opts.Modes()
 	if err != nil {
-		return w.fail(err)
+		return err
 	}
-	status, err := node.On(ctx, shim.Settings{Modes: modes, Queries: options.Queries}, version())
+	status, err := node.On(ctx, shim.Settings{Modes: modes, Queries: opts.Queries}, version())
 	return showNode(w, status, err, false)
 }
 
-func turnNodeOff(w world, set *flag.FlagSet, args []string) exitCode {
-	if code, goOn := w.parse(set, args, "", nodeOffSummary); !goOn {
-		return code
-	}
+func runNodeOff(w world) error {
 	if err := node.Off(); err != nil {
-		return w.fail(err)
+		return err
 	}
 	return w.emit(func(out io.Writer) {
 		fmt.Fprintln(out, "The node is off, also for the new processes of running jobs.")
@@ -89,9 +92,9 @@ func turnNodeOff(w world, set *flag.FlagSet, args []string) exitCode {
 	})
 }
 
-// showNode prints the status, or the error that there is in its place.
-func showNode(w world, status node.Status, err error, asJSON bool) exitCode {
-	r := &report{Format: reportFormat, Command: "node", Version: version()}
+// showNode prints the status. If err says that there is none, only the JSON report is printed.
+func showNode(w world, status node.Status, err error, asJSON bool) error {
+	r := newReport("node")
 	if err == nil {
 		r.Node = &status
 	}
@@ -99,17 +102,14 @@ func showNode(w world, status node.Status, err error, asJSON bool) exitCode {
 		err = errors.New("the node is on, but does not work: " + status.Problem)
 	}
 	r.Error = describeError(err)
-	code := w.emit(func(out io.Writer) {
+	writeErr := w.emit(func(out io.Writer) {
 		if asJSON {
-			printJSON(out, r)
+			printJSON(out, &r)
 		} else if r.Node != nil {
 			printNode(out, status)
 		}
 	})
-	if err != nil {
-		return w.fail(err)
-	}
-	return code
+	return errors.Join(writeErr, err)
 }
 
 func printNode(out io.Writer, status node.Status) {

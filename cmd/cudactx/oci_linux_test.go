@@ -43,6 +43,9 @@ func TestOCI(t *testing.T) {
 		{"cudactx oci -- runtime --help '' -- '$x'", "<--help><><--><$x> => 9", "", ""},
 		{"CUDACTX_DISABLE=1 cudactx oci --sync blok -- runtime run id", "<run><id> => 9", "", ""},
 		{"cudactx oci --sync blok -- runtime run id", "<run><id> => 9", "", `did you mean "block"`},
+		{"cudactx oci -sync block -- runtime run id", "<run><id> => 9", "", "write --sync"},
+		{"cudactx oci --help -- runtime run id", "<run><id> => 9", "", "help requested"},
+		{"cudactx oci --sync -- runtime __complete help", "<__complete><help> => 9", "", "needs an argument"},
 		{"cudactx oci block -- runtime run id", "<run><id> => 9", "", "name the runtime after --"},
 		{"cudactx oci -- runtime run -b \"$(printf 'no\\nne')\" id", "<run><-b><no ne><id> => 9", "", `"id" starts untouched: lstat no\nne/`},
 		{"cudactx oci --sync blok -- runtime", `did you mean "block"`, "", ""},
@@ -56,14 +59,18 @@ func TestOCI(t *testing.T) {
 		if strings.HasPrefix(c.printed, "<") {
 			Equal(t, "the output of "+c.script, printed, c.printed)
 		}
-		Equal(t, c.script+" edits", string(Must(os.ReadFile(file))(t)) != config, c.settings != "")
+		if got := string(Must(os.ReadFile(file))(t)); (got == config) != (c.settings == "") {
+			t.Errorf("%s: want the settings %q, but config.json is %s", c.script, c.settings, got)
+		}
 		settings, _ := os.ReadFile("cudactx-shim/" + shim.SettingsName)
 		Equal(t, "the settings from "+c.script, string(settings), c.settings)
 		Check(t, os.RemoveAll("cudactx-shim"))
 
 		line := make([]byte, 2000)
 		n, _ := unix.Read(log, line)
-		Equal(t, c.script+" logs", n > 0, c.logged != "")
+		if c.logged == "" {
+			Equal(t, "the log of "+c.script, string(line[:max(n, 0)]), "")
+		}
 		WantText(t, string(line), c.logged)
 	}
 

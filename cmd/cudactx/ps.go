@@ -3,100 +3,102 @@ package main
 import (
 	"context"
 	"errors"
-	"flag"
 	"fmt"
 	"io"
 	"time"
 
+	"github.com/spf13/cobra"
+
 	"github.com/cudactx/cudactx/internal/live"
+	"github.com/cudactx/cudactx/internal/printable/terminal"
 	"github.com/cudactx/cudactx/internal/usertext"
 )
 
-const psSummary = "Samples for a second, and lists the processes that you may inspect and that have loaded\n" +
-	"the CUDA driver: whose each is, and what it saves or why it does not. The ID of a launcher,\n" +
-	"such as torchrun, stands for its workers. It starts no driver."
-
-const fullCommandUsage = "show whole command lines, with any secrets in them, and not only the program and its script"
+const fullCommandUsage = "Show whole command lines, with any secrets in them."
 
 // sampleTime is how long ps watches. Tests shorten it.
 var sampleTime = time.Second
 
 const clearScreen = "\x1b[H\x1b[2J"
 
-// psFlags are those of the subcommand "ps".
-type psFlags struct {
+type psOptions struct {
 	json, prometheus, watch, fullCommand bool
 	by                                   live.Grouping
 }
 
-func (f *psFlags) declare(set *flag.FlagSet) {
-	set.BoolVar(&f.json, "json", false, "print a versioned JSON report, with running totals")
-	set.BoolVar(&f.prometheus, "prometheus", false, "print the same in Prometheus's text format")
-	set.BoolVar(&f.watch, "watch", false, "sample and print again and again, until Ctrl-C or until the named processes have ended")
-	set.BoolVar(&f.fullCommand, "full-command", false, "with --prometheus, "+fullCommandUsage+";\nin the table, do not cut them")
-	set.Func("by", "add up the processes by `job|user`", func(text string) error {
-		by := live.Grouping(usertext.Word(text))
-		switch {
-		case by != live.ByJob && by != live.ByUser:
-			return errors.New("want job or user")
-		case f.by != "" && f.by != by:
-			return fmt.Errorf("it is given as %s too", f.by)
-		}
-		f.by = by
-		return nil
-	})
+func newPSCommand(w world) *cobra.Command {
+	var opts psOptions
+	cmd := &cobra.Command{
+		Use:   "ps [flags] [PID...]",
+		Short: "Show what each running job saves, or why it does not",
+		Long: `This watches for a second, and lists the CUDA processes that you may inspect, with what each saves or why it does not. ` +
+			`The ID of a launcher, such as torchrun, stands for its workers.`,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			pids, err := parsePIDs(args...)
+			if err = errors.Join(err, opts.conflict()); err != nil {
+				return syntaxError{err}
+			}
+			return runPS(cmd.Context(), w, opts, pids)
+		},
+	}
+	addFlags(cmd, valueFlag{name: "by", placeholder: "job|user", usage: "Add up the processes of each job or user.", parse: opts.setGrouping})
+	cmd.Flags().BoolVar(&opts.watch, "watch", false, "Repeat until Ctrl-C, or until the named processes end.")
+	cmd.Flags().BoolVar(&opts.fullCommand, "full-command", false, fullCommandUsage)
+	cmd.Flags().BoolVar(&opts.prometheus, "prometheus", false, "Print Prometheus's text format.")
+	addJSONFlag(cmd, &opts.json)
+	return cmd
 }
 
-func (f *psFlags) conflict() error {
+func (opts *psOptions) setGrouping(text string) error {
+	by := live.Grouping(usertext.Word(text))
 	switch {
-	case f.prometheus && f.json:
+	case by != live.ByJob && by != live.ByUser:
+		return errors.New("want job or user")
+	case opts.by != "" && opts.by != by:
+		return fmt.Errorf("it is given as %s too", opts.by)
+	}
+	opts.by = by
+	return nil
+}
+
+// conflict returns an error if two of the options cannot go together.
+func (opts *psOptions) conflict() error {
+	switch {
+	case opts.prometheus && opts.json:
 		return errors.New("choose one of --json and --prometheus")
-	case f.prometheus && f.watch:
+	case opts.prometheus && opts.watch:
 		return errors.New(`--prometheus cannot go with --watch, since its text holds one sample; "cudactx export" serves new ones`)
-	case f.prometheus && f.by != "":
+	case opts.prometheus && opts.by != "":
 		return errors.New("--prometheus cannot go with --by; its labels user and job_id let Prometheus add up")
 	default:
 		return nil
 	}
 }
 
-// listProcesses is the subcommand "ps". It holds nothing that needs tidying, so it leaves
-// Ctrl-C to end the process.
-func listProcesses(ctx context.Context, w world, args []string) exitCode {
-	var f psFlags
-	set := flag.NewFlagSet("ps", flag.ContinueOnError)
-	f.declare(set)
-	pids, code, goOn := w.parsePIDs(set, args, "[PID...]", psSummary)
-	if !goOn {
-		return code
-	}
-	if err := f.conflict(); err != nil {
-		return w.misuse(set, err)
-	}
+// runPS holds nothing that needs tidying, so it leaves Ctrl-C to end the process.
+func runPS(ctx context.Context, w world, opts psOptions, pids []live.PID) error {
 	for {
 		snapshot, err := live.Sample(ctx, pids, sampleTime)
 		nothingToShow := snapshot == nil || (err != nil && len(snapshot.Processes) == 0)
-		code = w.emit(func(out io.Writer) {
+		writeErr := w.emit(func(out io.Writer) {
 			switch {
-			case f.json:
-				printJSON(out, describeSnapshot(snapshot, f.by, err))
+			case opts.json:
+				printJSON(out, describeSnapshot(snapshot, opts.by, err))
 			case nothingToShow:
-			case f.prometheus:
-				snapshot.WritePrometheus(out, f.fullCommand)
+			case opts.prometheus:
+				snapshot.WritePrometheus(out, opts.fullCommand)
 			default:
-				if f.watch && isTerminal(w.stdout) {
+				if opts.watch && terminal.Is(w.stdout) {
 					fmt.Fprint(out, clearScreen)
 				}
-				psView{width: outputWidth(w.stdout), by: f.by, fullCommand: f.fullCommand, showHelpers: len(pids) > 0}.print(out, snapshot)
+				psView{width: outputWidth(w.stdout), by: opts.by, fullCommand: opts.fullCommand, showHelpers: len(pids) > 0}.print(out, snapshot)
 			}
 		})
-		outputLost := code != exitOK
+		if !opts.watch || nothingToShow || writeErr != nil {
+			return errors.Join(writeErr, err)
+		}
 		if err != nil {
 			printError(w.stderr, err)
-			code = kindOf(err).exitCode()
-		}
-		if !f.watch || nothingToShow || outputLost {
-			return code
 		}
 	}
 }

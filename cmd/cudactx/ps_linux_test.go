@@ -68,11 +68,11 @@ func (s shell) testHungRank(t *testing.T) {
 			hung := s.start(t, 1, "SLURM_JOB_ID=4242 SLURM_PROCID=7 RANK=1 cudactx run --sync "+mode+" scenario job hangs")[0]
 			var p processReport
 			Eventually(t, "a wait of a second", func() bool { p = executeJSON(t, exitOK, "ps "+hung).Processes[0]; return *p.Waiting >= 1 })
-			Equal(t, "it is no longer than the test", *p.Waiting <= time.Since(began).Seconds(), true)
+			wantAtMost(t, "the age of the wait", *p.Waiting, time.Since(began).Seconds())
 			Equal(t, "whose it is", fmt.Sprintln(p.User, p.JobID, *p.Rank, p.Devices[0].UUID),
 				fmt.Sprintln(Must(user.Current())(t).Username, jobOr("4242"), 1, shimtest.UUIDs[0]))
 			WantText(t, s.awaitOutput(t, "cudactx ps "+healthy+" "+hung, "WAITING"), "RANK", shimtest.UUIDs[0][:12])
-			Equal(t, "at most a core is saved", p.Saved <= 100, true)
+			wantAtMost(t, "the percentage saved", p.Saved, 100)
 		})
 	}
 }
@@ -107,7 +107,7 @@ func (s shell) testSecrets(t *testing.T) {
 	pid := s.start(t, 1, "cudactx run scenario job rests 0 --api-key SECRET")[0]
 	short, _ := execute(t, exitOK, "ps --prometheus "+pid)
 	WantText(t, short, `command="program"`)
-	Equal(t, "a metric has the key", strings.Contains(short, "SECRET"), false)
+	wantNoText(t, short, "SECRET")
 	full, _ := execute(t, exitOK, "ps --prometheus --full-command "+pid)
 	WantText(t, full, "--api-key SECRET")
 }
@@ -118,7 +118,7 @@ func (s shell) testLoaders(t *testing.T) {
 	second := s.start(t, 1, "cudactx run scenario loaders 3"+arguments+"222")[0]
 	table := inTerminal(t, s.command(t, "cudactx ps"), 80)
 	for line := range strings.Lines(table) {
-		Equal(t, line+" fits", len([]rune(strings.TrimSpace(line))) <= 80, true)
+		wantAtMost(t, "the length of "+line, len([]rune(strings.TrimSpace(line))), 80)
 	}
 	Equal(t, "rows for each in\n"+table, fmt.Sprint(strings.Count(table, "...111"), strings.Count(table, "...222")), "1 1")
 	WantText(t, table, "\n"+first+" ", "\n"+second+" ", "have used no GPU")
@@ -209,7 +209,7 @@ func (s shell) testRefusals(t *testing.T) {
 	s.needs(t, "unshare --mount --pid --fork --mount-proc "+asNobody+"true")
 	ids := s.start(t, 2, "echo $$; cudactx run "+asNobody+"--inh-caps +dac_override --ambient-caps +dac_override scenario job hangs; true")
 	launcher, pid := ids[0], ids[1]
-	for without, cure := range map[string]string{
+	for without, hint := range map[string]string{
 		"-sys_ptrace":                     "the capability SYS_PTRACE",
 		"-sys_ptrace,-sys_admin,-perfmon": "the capability SYS_PTRACE", // which hides even its memory map
 		"-dac_override,-dac_read_search":  "the capability DAC_READ_SEARCH",
@@ -217,15 +217,17 @@ func (s shell) testRefusals(t *testing.T) {
 	} {
 		reader := "setpriv --bounding-set " + without + " cudactx "
 		r := s.reportOf(t, reader+"ps --json")
-		Equal(t, "some are refused without "+without, r.Unseen.Refused > 0, true)
-		WantText(t, fmt.Sprint(r.Warnings), cure)
+		wantAbove(t, "the processes refused without "+without, r.Unseen.Refused, 0)
+		WantText(t, fmt.Sprint(r.Warnings), hint)
 		output := s.run(t, reader+"ps "+pid+"; "+reader+"set --sync spin "+pid)
-		Equal(t, "cures in "+output, strings.Count(output, cure) >= 2 && !strings.Contains(output, "descriptor"), true)
+		wantAbove(t, "the hints in "+output, strings.Count(output, hint), 1)
+		wantNoText(t, output, "descriptor")
 	}
 	WantText(t, s.run(t, "setpriv --bounding-set -dac_override,-dac_read_search cudactx ps "+launcher), pid, "DAC_READ_SEARCH")
 	WantText(t, s.run(t, "setpriv --bounding-set -all cudactx ps"), "You were refused", "SYS_PTRACE")
 	metrics := s.run(t, "setpriv --bounding-set -all cudactx ps --prometheus")
-	Equal(t, "the count and the cure in "+metrics, !strings.Contains(metrics, "cudactx_refused_processes 0") && strings.Contains(metrics, "SYS_PTRACE"), true)
+	wantNoText(t, metrics, "cudactx_refused_processes 0")
+	WantText(t, metrics, "SYS_PTRACE")
 
 	// The reader is started from an open descriptor, since that user may not enter the test's directories.
 	asUser := "exec 7<'" + Must(os.Executable())(t) + "'; " + asNobody + "/proc/self/fd/7 -test.run=AsTheCommand -- ps"
@@ -242,8 +244,9 @@ func (s shell) testNamespaces(t *testing.T) {
 			if len(r.Processes) != 1 || r.Processes[0].Totals == nil {
 				t.Fatalf("%s: want one process with totals, got %+v", what, r.Processes)
 			}
-			p, most := r.Processes[0], time.Since(since).Seconds()
-			Equal(t, fmt.Sprintf("%s: no wait longer than the test in %+v, %+v", what, p, p.Totals), *p.Waiting <= most && p.Totals.InDriver <= most, true)
+			p, elapsed := r.Processes[0], time.Since(since).Seconds()
+			wantAtMost(t, what+": the age of the wait", *p.Waiting, elapsed)
+			wantAtMost(t, what+": the time in the driver", p.Totals.InDriver, elapsed)
 			return *p.Waiting > 0 && p.Totals.InDriver+p.Totals.Asleep > 0
 		})
 	}
@@ -274,7 +277,7 @@ exec cudactx ps --json --by job "$@"`), s.dir, "in-pod")
 	var r report
 	Eventually(t, "the whole quota saved", func() bool {
 		r = s.reportOf(t, "unshare --mount sh in-pod "+strings.Join(pids, " "))
-		Equal(t, "no more than the quota is saved", *r.CoresSaved <= 0.5, true)
+		wantAtMost(t, "the cores saved", *r.CoresSaved, 0.5)
 		return *r.CoresSaved >= 0.5
 	})
 	Equal(t, "the job", fmt.Sprintln(len(r.Groups), r.Groups[0].JobID, r.Groups[0].Processes, r.Groups[0].Saved), fmt.Sprintln(1, pod, 3, 50))

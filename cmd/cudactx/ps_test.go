@@ -2,7 +2,6 @@ package main
 
 import (
 	"encoding/json"
-	"fmt"
 	"strings"
 	"testing"
 	"time"
@@ -94,7 +93,7 @@ Cores saved in all: 2.30
 		for _, by := range []live.Grouping{"", live.ByJob} {
 			text := show(psView{width: width, by: by})
 			for line := range strings.Lines(text) {
-				Equal(t, fmt.Sprintf("%q fits %d columns", line, width), len(line)-1 <= width, true)
+				wantAtMost(t, "the length of "+line, len(line)-1, width)
 			}
 			if by == "" {
 				WantText(t, text, "12m34s", "sleeping", "1\n101 ", "2\n\nhot")

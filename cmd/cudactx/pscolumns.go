@@ -11,7 +11,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/cudactx/cudactx/internal/printable"
+	"github.com/cudactx/cudactx/internal/printable/terminal"
 )
 
 // gap is the spaces between two columns.
@@ -19,13 +19,13 @@ const gap = 2
 
 // outputWidth returns the columns of the terminal, or those that the variable COLUMNS gives, or 0 for no limit.
 func outputWidth(stream io.Writer) int {
-	const narrowest = 40
+	const minWidth = 40
 	width, _ := strconv.Atoi(strings.TrimSpace(os.Getenv("COLUMNS")))
 	if width <= 0 {
-		width = terminalWidth(stream)
+		width = terminal.Columns(stream)
 	}
 	if width > 0 {
-		return max(width, narrowest)
+		return max(width, minWidth)
 	}
 	return 0
 }
@@ -47,7 +47,7 @@ func columnOf[Row any](title string, rows []Row, cell func(Row) string) column {
 func (c column) width() int {
 	width := len(c.title)
 	for _, cell := range c.cells {
-		width = max(width, printable.Width(cell))
+		width = max(width, terminal.Width(cell))
 	}
 	return width
 }
@@ -67,11 +67,11 @@ func (t table) width() int {
 	return width
 }
 
-// squeeze is one way to make a table narrower: a column is cut by as much as is needed, but not below a width, or
-// left out if that is 0.
+// squeeze is one way to make a table narrower: a column is cut by as much as is needed, but not below minWidth.
+// If that is 0, the column is left out.
 type squeeze struct {
-	title string
-	least int
+	title    string
+	minWidth int
 }
 
 // fit applies squeezes in turn, until the table is no wider than a width.
@@ -80,10 +80,10 @@ func (t table) fit(width int, squeezes ...squeeze) table {
 		excess, i := t.width()-width, slices.IndexFunc(t, func(c column) bool { return c.title == s.title })
 		switch {
 		case excess <= 0 || i < 0:
-		case s.least == 0:
+		case s.minWidth == 0:
 			t = slices.Delete(t, i, i+1)
 		default:
-			t[i].cells = printable.CutApart(t[i].cells, max(t[i].width()-excess, s.least))
+			t[i].cells = terminal.CutApart(t[i].cells, max(t[i].width()-excess, s.minWidth))
 		}
 	}
 	return t
@@ -95,7 +95,7 @@ func (t table) print(out io.Writer) {
 		width := c.width() + gap
 		for row, cell := range append([]string{c.title}, c.cells...) {
 			cell = cmp.Or(cell, "-")
-			lines[row] += cell + strings.Repeat(" ", width-printable.Width(cell))
+			lines[row] += cell + strings.Repeat(" ", width-terminal.Width(cell))
 		}
 	}
 	for _, line := range lines {

@@ -56,7 +56,7 @@ type groupReport struct {
 	Waiting   float64 `json:"waiting_seconds"`
 }
 
-// unseenReport counts what could not be inspected. The report's warnings have the cure.
+// unseenReport counts what could not be inspected. The report's warnings say what to do about it.
 type unseenReport struct {
 	Refused    int  `json:"refused"`
 	Unreadable int  `json:"unreadable"`
@@ -81,9 +81,10 @@ type kindReport struct {
 
 // describeSnapshot takes nil for a sample that failed as a whole.
 func describeSnapshot(snapshot *live.Snapshot, by live.Grouping, err error) *report {
-	r := &report{Format: reportFormat, Command: "ps", Version: version(), Error: describeError(err)}
+	r := newReport("ps")
+	r.Error = describeError(err)
 	if snapshot == nil {
-		return r
+		return &r
 	}
 	saved := bench.Rounded(snapshot.Saved)
 	r.Processes, r.CoresSaved = []processReport{}, &saved
@@ -98,7 +99,7 @@ func describeSnapshot(snapshot *live.Snapshot, by live.Grouping, err error) *rep
 			r.Groups = append(r.Groups, groupReport{g.User, g.Job, g.Processes, bench.Rounded(100 * g.CPU), bench.Rounded(100 * g.Saved), g.Waiting.Seconds()})
 		}
 	}
-	return r
+	return &r
 }
 
 func describeProcess(p live.Process) processReport {

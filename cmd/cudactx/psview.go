@@ -15,12 +15,16 @@ import (
 
 	"github.com/cudactx/cudactx/internal/live"
 	"github.com/cudactx/cudactx/internal/printable"
+	"github.com/cudactx/cudactx/internal/printable/terminal"
 	"github.com/cudactx/cudactx/internal/shim/counters"
 )
 
-// These are widths of the command: where no terminal limits it, the one for which the columns
-// that matter least give way, and the one for which nearly all do.
-const usualCommandWidth, goodCommandWidth, leastCommandWidth = 60, 28, 16
+// These are widths of the column COMMAND.
+const (
+	usualCommandWidth = 60 // where no terminal limits the table
+	goodCommandWidth  = 28 // the least important columns are dropped to reach this
+	minCommandWidth   = 16 // nearly all columns are dropped to reach this
+)
 
 // psView is how a sample is shown.
 type psView struct {
@@ -59,7 +63,7 @@ func (v psView) print(out io.Writer, snapshot *live.Snapshot) {
 
 func (v psView) printSentences(out io.Writer, sentences ...string) {
 	for _, sentence := range sentences {
-		fmt.Fprintln(out, printable.Wrap(plain(sentence), cmp.Or(v.width, math.MaxInt)))
+		fmt.Fprintln(out, terminal.Wrap(plain(sentence), cmp.Or(v.width, math.MaxInt), "  "))
 	}
 }
 
@@ -86,12 +90,12 @@ func (v psView) processTable(all []live.Process) table {
 	commandWidth := usualCommandWidth
 	if v.width > 0 {
 		t = t.fit(v.width-gap-min(commands.width(), goodCommandWidth), squeeze{"GPU", 0}, squeeze{"JOB", 13}, squeeze{"WAITS/S", 0})
-		t = t.fit(v.width-gap-min(commands.width(), leastCommandWidth), squeeze{"USER", 11}, squeeze{"MODE", 0}, squeeze{"QUERIES", 0},
+		t = t.fit(v.width-gap-min(commands.width(), minCommandWidth), squeeze{"USER", 11}, squeeze{"MODE", 0}, squeeze{"QUERIES", 0},
 			squeeze{"CPU", 0}, squeeze{"USER", 0}, squeeze{"SAVED", 0}, squeeze{"JOB", 0}, squeeze{"RANK", 0})
 		commandWidth = max(v.width-gap-t.width(), len(commands.title))
 	}
 	if !v.fullCommand {
-		commands.cells = printable.CutApart(commands.cells, commandWidth)
+		commands.cells = terminal.CutApart(commands.cells, commandWidth)
 	}
 	return append(t, commands)
 }
@@ -199,11 +203,11 @@ func helpersNote(helpers []live.Process) []string {
 
 // busiestText gives the IDs of the few processes that use the most CPU, so that each can be looked at by itself.
 func busiestText(processes []live.Process) string {
-	const most = 4
+	const maxListed = 4
 	processes = slices.SortedStableFunc(slices.Values(processes), func(a, b live.Process) int { return cmp.Compare(b.Activity.CPU, a.Activity.CPU) })
 	var ids []string
-	for _, p := range processes[:min(len(processes), most)] {
+	for _, p := range processes[:min(len(processes), maxListed)] {
 		ids = append(ids, strconv.Itoa(int(p.PID)))
 	}
-	return strings.Join(ids, ", ") + textIf(len(processes) > most, fmt.Sprintf(" and %d more", len(processes)-most))
+	return strings.Join(ids, ", ") + textIf(len(processes) > maxListed, fmt.Sprintf(" and %d more", len(processes)-maxListed))
 }

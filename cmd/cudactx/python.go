@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"io"
 
+	"github.com/spf13/cobra"
+
 	"github.com/cudactx/cudactx/flags"
 	"github.com/cudactx/cudactx/internal/launch"
 	"github.com/cudactx/cudactx/internal/shim"
@@ -13,6 +15,15 @@ import (
 // pythonCommand is the subcommand behind cudactx.enable in Python. It is private to that
 // module, which comes in the same wheel, so the help leaves it out.
 const pythonCommand = "python-enable"
+
+func newPythonCommand(w world) *cobra.Command {
+	return &cobra.Command{
+		Use:   pythonCommand,
+		Short: "Tell the Python module how to load the shim",
+		Args:  noArguments,
+		RunE:  func(cmd *cobra.Command, _ []string) error { return enableForPython(cmd.Context(), w, cmd.InOrStdin()) },
+	}
+}
 
 // enableForPython reads a policy, and tells the module what to do. The answer is a list of
 // pairs, a verb and its text, each ended by a zero byte, since paths need not be UTF-8:
@@ -24,7 +35,7 @@ const pythonCommand = "python-enable"
 //	unset   NAME
 //	load    the shim's path
 //	done    (empty) the answer is whole
-func enableForPython(ctx context.Context, w world, input io.Reader) exitCode {
+func enableForPython(ctx context.Context, w world, input io.Reader) error {
 	return w.emit(func(out io.Writer) {
 		tell := func(verb string, texts ...string) {
 			for _, text := range texts {
@@ -32,8 +43,7 @@ func enableForPython(ctx context.Context, w world, input io.Reader) exitCode {
 			}
 		}
 		tell("start", "")
-		options := w.launchOptions(ctx)
-		options.Warn = func(warning string) { tell("warn", plain(warning)) }
+		options := launch.Options{ListDevices: devicesFromChild(ctx), Warn: func(warning string) { tell("warn", plain(warning)) }}
 		environ, err := environFor(options, input)
 		switch {
 		case err == nil:

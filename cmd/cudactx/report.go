@@ -37,6 +37,10 @@ type report struct {
 	Error          *errorReport      `json:"error,omitempty"`
 }
 
+func newReport(command string) report {
+	return report{Format: reportFormat, Command: command, Version: version()}
+}
+
 type driverReport struct {
 	Path    string `json:"path"`
 	Version string `json:"cuda_version"`

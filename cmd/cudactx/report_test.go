@@ -61,12 +61,13 @@ func TestJSONFieldsMatchTheRecord(t *testing.T) {
 
 func TestStoredReportsOpenWhole(t *testing.T) {
 	files := Must(filepath.Glob("testdata/format*.json"))(t)
-	Equal(t, "there are stored reports", len(files) > 0, true)
+	wantAbove(t, "the number of stored reports", len(files), 0)
 	for _, file := range files {
 		decoder := json.NewDecoder(bytes.NewReader(Must(os.ReadFile(file))(t)))
 		decoder.DisallowUnknownFields()
 		var r report
 		Check(t, decoder.Decode(&r))
-		Equal(t, file+" has devices", r.Format == 1 && len(r.Devices) > 0, true)
+		Equal(t, "the format of "+file, r.Format, 1)
+		wantAbove(t, "the devices in "+file, len(r.Devices), 0)
 	}
 }

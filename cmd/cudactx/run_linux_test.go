@@ -11,6 +11,7 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/cudactx/cudactx/internal/launch"
 	"github.com/cudactx/cudactx/internal/shim/shimtest"
 	. "github.com/cudactx/cudactx/internal/testbed"
 )
@@ -20,7 +21,7 @@ func TestAsTheCommand(t *testing.T) {
 	if flag.NArg() == 0 {
 		t.Skip("for a child process")
 	}
-	t.Setenv(syncVariable, os.Getenv("SYNC")) // TestMain clears it
+	t.Setenv(launch.SyncVariable, os.Getenv("SYNC")) // TestMain clears it
 	os.Args = append(os.Args[:1], flag.Args()...)
 	main()
 }
@@ -125,7 +126,7 @@ func (s shell) testRun(t *testing.T) {
 	} {
 		got := s.run(t, script)
 		WantText(t, got, parts...)
-		Equal(t, script+" ran", strings.Contains(got, "ran =>"), false)
+		wantNoText(t, got, "ran =>")
 	}
 
 	t.Run("the same process", func(t *testing.T) {
@@ -135,4 +136,13 @@ func (s shell) testRun(t *testing.T) {
 		Equal(t, "its ID", string(output), strconv.Itoa(cmd.Process.Pid)+"\n")
 		Equal(t, "its end", cmd.ProcessState.Sys().(syscall.WaitStatus).Signal(), syscall.SIGTERM)
 	})
+}
+
+func TestRunPassesOnEverythingAfterTheProgram(t *testing.T) {
+	s := newShell(t)
+	Place(t, []byte("#!/bin/sh\nprintf '<%s>' \"$@\"\n"), s.dir, "help")
+	for _, before := range []string{"run", "run --", "run --quiet", "run --sync block --"} {
+		Equal(t, before, s.run(t, "cudactx "+before+" help --help -h --sync x -- '' __complete -test.v"),
+			"<--help><-h><--sync><x><--><><__complete><-test.v> => 0")
+	}
 }

@@ -2,55 +2,78 @@ package main
 
 import (
 	"errors"
-	"flag"
 	"fmt"
 	"io"
+
+	"github.com/spf13/cobra"
 
 	"github.com/cudactx/cudactx/flags"
 	"github.com/cudactx/cudactx/internal/live"
 	"github.com/cudactx/cudactx/internal/shim/counters"
 )
 
-const setSummary = "Moves running jobs between the modes adaptive, block and spin, within a wait or two, and\n" +
-	"lets their loops of queries sleep or spin. The ID of a launcher stands for its workers.\n" +
-	"It reaches the devices that were started in adaptive or block under the shim. What it\n" +
-	"cannot switch gets an error and is left alone, and the rest is switched all the same."
+type setOptions struct {
+	request live.Request
+	all     bool
+}
 
-// setModes is the subcommand "set".
-func setModes(w world, args []string) exitCode {
-	var request live.Request
-	set := flag.NewFlagSet("set", flag.ContinueOnError)
-	set.Func("sync", "the `MODE`: "+requestableModes, requestedModeFlag(&request.Mode))
-	set.Func("queries", "whether a thread that does nothing but query sleeps in between: `sleep|spin`", func(text string) error {
-		var choice counters.Queries
-		if err := choice.Set(text); err != nil {
-			return err
-		}
-		if request.Queries != 0 && request.Queries != choice {
-			return fmt.Errorf("it is given as %s too", request.Queries)
-		}
-		request.Queries = choice
-		return nil
-	})
-	all := set.Bool("all", false, "take every job that you may, and pass over those with nothing to switch")
-	pids, code, goOn := w.parsePIDs(set, args, "PID... | --all", setSummary)
-	switch {
-	case !goOn:
-		return code
-	case *all && len(pids) > 0:
-		return w.misuse(set, errors.New("give either --all or the IDs of processes"))
-	case request == live.Request{} || !*all && len(pids) == 0:
-		return w.misuse(set, errors.New("name a mode and a process, as in: cudactx set --sync block 4242\n"+
-			"--queries can stand for the mode, and --all for the process"))
+func newSetCommand(w world) *cobra.Command {
+	var opts setOptions
+	cmd := &cobra.Command{
+		Use:   "set [flags] PID... | --all",
+		Short: "Switch running jobs to another mode",
+		Long: `This switches running jobs that were started in "adaptive" or "block" under the shim. The ID of a launcher stands for its workers. ` +
+			`A process that cannot be switched gets an error, and the others are still switched, but the exit code is 1.`,
+		RunE: func(_ *cobra.Command, args []string) error {
+			pids, err := parsePIDs(args...)
+			hasTarget := opts.all || len(pids) > 0
+			switch {
+			case err != nil:
+				return syntaxError{err}
+			case opts.all && len(pids) > 0:
+				return syntaxErrorf("give either --all or the IDs of processes")
+			case opts.request == live.Request{} || !hasTarget:
+				return syntaxErrorf("name a mode and a process, as in: cudactx set --sync block 4242\n" +
+					"--queries can stand for the mode, and --all for the process")
+			}
+			return runSet(w, opts, pids)
+		},
 	}
+	addFlags(cmd,
+		valueFlag{name: "sync", placeholder: "adaptive|block|spin", usage: "Switch to this mode.", parse: opts.setMode},
+		queriesFlag(&opts.request.Queries, asForRun),
+	)
+	cmd.Flags().BoolVar(&opts.all, "all", false, "Switch every job that you may, and count those that you may not inspect.")
+	return cmd
+}
+
+// setMode reads --sync. A mode covers every device, so a later one replaces an earlier one, as in the other commands.
+func (opts *setOptions) setMode(text string) error {
+	const requestableModes = "adaptive, block or spin"
+	mode, err := flags.ParseMode(text)
+	if err != nil {
+		if policy, policyErr := flags.Parse(text); policyErr == nil && policy.String() != "" {
+			return errors.New("a running job takes one mode for all its devices: " + requestableModes)
+		}
+		return err
+	}
+	if !counters.Requestable(mode) {
+		return errors.New("a running job can be switched to " + requestableModes)
+	}
+	opts.request.Mode = mode
+	return nil
+}
+
+func runSet(w world, opts setOptions, pids []live.PID) error {
+	request := opts.request
 	var outcome live.Outcome
 	var err error
-	if *all {
+	if opts.all {
 		outcome, err = live.SetAll(request)
 	} else {
 		outcome.Switches, err = live.Set(pids, request)
 	}
-	code = w.emit(func(out io.Writer) {
+	writeErr := w.emit(func(out io.Writer) {
 		for _, s := range outcome.Switches {
 			fmt.Fprintf(out, "process %d: %s (was %s)\n", s.PID, settingText(s.After, request), settingText(s.Before, request))
 		}
@@ -63,32 +86,7 @@ func setModes(w world, args []string) exitCode {
 			fmt.Fprintln(out, sentence)
 		}
 	})
-	if err != nil {
-		printError(w.stderr, err)
-		return exitFailed
-	}
-	return code
-}
-
-const requestableModes = "adaptive, block or spin"
-
-func requestedModeFlag(mode *flags.Mode) func(string) error {
-	return func(text string) error {
-		parsed, err := flags.ParseMode(text)
-		if policy, policyErr := flags.Parse(text); err != nil && policyErr == nil && policy.String() != "" {
-			return errors.New("a running job takes one mode for all its devices: " + requestableModes)
-		}
-		switch {
-		case err != nil:
-			return err
-		case !counters.Requestable(parsed):
-			return errors.New("a running job can be switched to " + requestableModes)
-		case counters.Requestable(*mode) && *mode != parsed:
-			return fmt.Errorf("the mode is given as %s too", *mode)
-		}
-		*mode = parsed
-		return nil
-	}
+	return errors.Join(writeErr, err)
 }
 
 // settingText names the queries only if they were asked about, and then the mode too, since under spin they do not sleep.

@@ -31,10 +31,12 @@ func (s shell) wantAside(t *testing.T, script, why, strictCode string) {
 	Equal(t, script+": what follows the notice", rest, "0\n")
 
 	missing := s.run(t, strings.ReplaceAll(script, "RUN", "cudactx run")+" nothing")
-	Equal(t, script+" with a missing program: "+missing, strings.HasSuffix(missing, " => 127") && !strings.Contains(missing, "untouched"), true)
+	wantExitCode(t, script+" with a missing program", missing, "127")
+	wantNoText(t, missing, "untouched")
 
 	strict := s.run(t, strings.ReplaceAll(script, "RUN", "cudactx run --strict")+" echo ran")
-	Equal(t, script+" with --strict: "+strict, strings.HasSuffix(strict, " => "+strictCode) && !strings.Contains(strict, "ran =>"), true)
+	wantExitCode(t, script+" with --strict", strict, strictCode)
+	wantNoText(t, strict, "ran =>")
 }
 
 func (s shell) testSteppingAside(t *testing.T) {
@@ -156,4 +158,12 @@ func (s shell) testSharingLayer(t *testing.T) {
 		preload + "cudactx run " + s.program + " dlsym modes | sort -u":                     "4 shim layer => 0",
 		preload + "cudactx run --sync block,0=spin " + s.program + " dlsym modes | sort -u": "1 driver 4 shim layer => 0",
 	})
+}
+
+// wantExitCode checks the end of what [shell.run] has returned.
+func wantExitCode(t *testing.T, what, output, code string) {
+	t.Helper()
+	if !strings.HasSuffix(output, " => "+code) {
+		t.Errorf("%s: got %q, want the exit code %s", what, output, code)
+	}
 }

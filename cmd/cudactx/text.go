@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
-	"os"
 	"strings"
 	"text/tabwriter"
 
@@ -15,26 +14,18 @@ import (
 // plain escapes what a terminal would act on, in text from a user or a device.
 func plain(text string) string { return printable.Text(text) }
 
-func isTerminal(stream io.Writer) bool {
-	file, ok := stream.(*os.File)
-	if !ok {
-		return false
-	}
-	info, err := file.Stat()
-	return err == nil && info.Mode()&os.ModeCharDevice != 0
-}
-
 // emit writes to standard output. Output that is lost is a failure, since a script
 // would take what there is for the whole.
-func (w world) emit(write func(out io.Writer)) exitCode {
+func (w world) emit(write func(out io.Writer)) error {
 	out := bufio.NewWriter(w.stdout) // it keeps the first error
 	write(out)
 	if err := out.Flush(); err != nil {
-		printError(w.stderr, fmt.Errorf("cannot write the output: %w", err))
-		return exitFailed
+		return fmt.Errorf("cannot write the output: %w", err)
 	}
-	return exitOK
+	return nil
 }
+
+func (w world) warn(warning string) { fmt.Fprintln(w.stderr, "cudactx: warning:", plain(warning)) }
 
 func printError(out io.Writer, err error) {
 	for i, line := range strings.Split(summarize(err), "\n") {

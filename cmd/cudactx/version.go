@@ -3,9 +3,12 @@ package main
 import (
 	"cmp"
 	"fmt"
+	"io"
 	"regexp"
 	"runtime/debug"
 	"strings"
+
+	"github.com/spf13/cobra"
 )
 
 // release is the version of this source. .ci/package reads it from this line.
@@ -19,6 +22,20 @@ var linkedCommit string
 
 // pseudoVersion matches what the go command calls a commit without a tag.
 var pseudoVersion = regexp.MustCompile(`\d{14}-([0-9a-f]{12})(\+dirty)?$`)
+
+// newVersionCommand returns "cudactx version", which people try as often as --version.
+func newVersionCommand(w world) *cobra.Command {
+	return &cobra.Command{
+		Use:   "version",
+		Short: "Print the version",
+		Args:  noArguments,
+		RunE:  func(*cobra.Command, []string) error { return w.showVersion() },
+	}
+}
+
+func (w world) showVersion() error {
+	return w.emit(func(out io.Writer) { fmt.Fprintln(out, "cudactx", version()) })
+}
 
 // version returns one such as "v0.1.0+0123456789ab", with the commit after the plus sign.
 func version() string {

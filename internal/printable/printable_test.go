@@ -1,6 +1,7 @@
 package printable
 
 import (
+	"strings"
 	"testing"
 
 	. "github.com/cudactx/cudactx/internal/testbed"
@@ -15,4 +16,8 @@ func TestCommandLine(t *testing.T) {
 	} {
 		Equal(t, "the line", CommandLine(words, 25), want)
 	}
+}
+
+func TestCutCountsCharactersThatTakeNoColumn(t *testing.T) {
+	Equal(t, "the text", Cut("e"+strings.Repeat("\u0301", 1000), 6), "e\u0301\u0301...")
 }

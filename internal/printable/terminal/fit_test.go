@@ -1,7 +1,6 @@
-package printable
+package terminal
 
 import (
-	"fmt"
 	"math/rand/v2"
 	"strings"
 	"testing"
@@ -29,13 +28,22 @@ func TestLinesThatDifferAnywhereStayApartAndFit(t *testing.T) {
 		}
 		first, width := string(line), 20+random.IntN(40)
 		line[random.IntN(len(line))] = 'X'
-		cut := CutApart([]string{first, string(line)}, width)
-		Equal(t, fmt.Sprintf("%q differ, and fit %d columns", cut, width),
-			cut[0] != cut[1] && max(Width(cut[0]), Width(cut[1])) <= width && utf8.ValidString(cut[0]+cut[1]), true)
+		short := CutApart([]string{first, string(line)}, width)
+		if short[0] == short[1] {
+			t.Errorf("%q and %q are both cut to %q", first, string(line), short[0])
+		}
+		for _, text := range short {
+			if Width(text) > width || !utf8.ValidString(text) {
+				t.Errorf("%q takes %d columns, want valid text of at most %d", text, Width(text), width)
+			}
+		}
 	}
 }
 
 func TestWidthAndWrap(t *testing.T) {
-	Equal(t, "wide characters", Cut("模型模型模型", 8), "模型...")
-	Equal(t, "lines", Wrap("one two three four five", 12), "one two\n  three four\n  five")
+	Equal(t, "wide characters", cut("模型模型模型", 8), "模型...")
+	for text, want := range map[string]int{"e\u0301": 1, "ｱｲ": 2, "ﬁ": 1, "🚀": 2, "👍🏽": 2} {
+		Equal(t, "the width of "+text, Width(text), want)
+	}
+	Equal(t, "lines", Wrap("one two three four five", 12, "  "), "one two\n  three four\n  five")
 }
