@@ -6,6 +6,20 @@
 // core, for every library that uses a GPU's primary context, as the CUDA runtime
 // does. [Open] gives per-device modes, contexts, status and the Go-native waits.
 //
+// A driver call cannot be interrupted, so one that outlasts its deadline is left running, and is
+// undone if it ever ends. [Manager.Status] calls a device hung once the driver has been silent
+// for a second, or for 30 s in an abandoned retain. The last release and a reset wait for the
+// GPU's work, which does not count as hanging: a change of mode is postponed meanwhile, and shows
+// as drifted if the driver then refuses it. A device that does not identify itself in Open stays
+// failed for that manager, and an unmatched UUID or address is taken to be that device.
+//
+// If a limit, a flag or peer access cannot be set, the retain fails, except that under
+// [WithHealthyDevices] failed peer access is only logged. On a context that other code also holds,
+// limits and peer access outlast the rollback.
+//
+// After a process has been restored from a checkpoint onto another GPU, Status names the new one,
+// and so do Find and RetainFirst from then on. A policy keeps to the devices that Open found.
+//
 // The import path ends in "ctx" and the package is called cudactx, because ctx is
 // every Go program's variable.
 //

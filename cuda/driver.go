@@ -34,8 +34,20 @@ type Driver abi.Library
 // files. Neither a relative name nor LD_LIBRARY_PATH can make it load from the
 // working directory; a relative run path linked into the program still can.
 //
-// A failure lists each candidate with its reason, is [ErrNoDriver] or
-// [ErrDriverBroken], and is not remembered.
+// Windows loads nvcuda.dll from the system directory only. Linux tries these, in order:
+//
+//  1. WSL's /usr/lib/wsl/lib/libcuda.so.1, unless the process has loaded a driver already.
+//  2. libcuda.so.1, through the system loader.
+//  3. Each absolute directory in LD_LIBRARY_PATH.
+//  4. The directories that NVIDIA's containers, Colab, Apptainer, snaps and NixOS use.
+//  5. The system's library directories, with those of Debian's and Jetson's packages.
+//  6. libcuda.so, through the system loader.
+//
+// A setuid or setgid program, or one with file capabilities, ignores both variables.
+//
+// A failure lists each candidate with its reason, and is not remembered. It is [ErrNoDriver]
+// for a stub, an empty file or an unreadable directory. It is [ErrDriverBroken] for a file of
+// another architecture, one with a missing dependency, or a library older than CUDA 10.1.
 func Load() (*Driver, error) { return LoadLibrary("") }
 
 // LoadLibrary loads one library and tries no other. name is an absolute path, or

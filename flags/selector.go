@@ -32,6 +32,17 @@ type Selector struct{ terms []term }
 // a compute capability (sm_90, or sm_90+ for that or later), integrated, or all (*).
 // Other tools' spellings work where they have one meaning, such as cuda:all, /gpu:1,
 // compute_90, or a UUID without "GPU-".
+//
+//   - Ordinals count from 0 after CUDA_VISIBLE_DEVICES. They may differ from nvidia-smi's,
+//     whose "GPU 1" is therefore refused. A range may reach past the last device.
+//   - A UUID without its "GPU-" or "MIG-" needs eight digits or more, and must not look like
+//     a range. A prefix that matches two devices is an error.
+//   - An address means every MIG instance of that card. Without a domain, it is in domain 0.
+//   - A name is matched whole, ignoring case and spaces, so name:H100 misses "NVIDIA H100
+//     80GB HBM3". The glob has *, ?, [...] and [!...], and cannot hold a comma, a semicolon,
+//     an equals sign or a quote.
+//   - A capability is written as for nvcc, so 12.0 is sm_120. A number that would match every
+//     GPU or none, such as sm_12+ or sm_860, is an error, and so is a family such as sm_100f.
 func ParseSelector(text string) (Selector, error) {
 	text, err := unwrap(text)
 	if err != nil {

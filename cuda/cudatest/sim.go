@@ -7,6 +7,15 @@
 // conformance suite holds it and a real GPU to the same behaviour. It runs no
 // kernels, and its timings say nothing about a GPU's. It works on the fake clock of
 // testing/synctest, if it is made inside the bubble.
+//
+// It has contexts from cuCtxCreate_v2, but no green ones, and treats the per-thread stream
+// as the null stream. cuMemAlloc_v2 gives addresses with nothing behind them, and takes
+// their size from the free memory. Several devices, MIG, compute modes and [OldDriver]
+// follow NVIDIA's documentation, and have not been compared with hardware.
+//
+// CUDACTX_SYNC and CUDACTX_DISABLE apply to it too. A manager loads no shim for it, so the
+// mode adaptive shows as the blocking flag. When you check [Sim.State] for leaks, allow for
+// the streams and events that cudactx itself keeps in a retained context.
 package cudatest
 
 import (

@@ -8,6 +8,12 @@
 //
 // The variable serves better here than a mounted /etc/ld.so.preload. That would hide the image's own
 // file, swallow what a build writes to it, and leave an empty one in a committed image.
+//
+// A container starts untouched if its /dev is the host's or read-only, if the mount point is taken,
+// if its description is too long, not understood or of a virtual machine, if the policy cannot be
+// resolved, or if the copy cannot be written. Under the plugin, so does a pod with a user namespace
+// whose copy is on a noexec mount. A bundle that is started by hand keeps the edit until it is
+// started with CUDACTX_DISABLE set.
 package oci
 
 import (

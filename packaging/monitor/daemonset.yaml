@@ -18,7 +18,7 @@ spec:
       volumes: [{name: cgroups, hostPath: {path: /sys/fs/cgroup, type: Directory}}]
       containers:
         - name: export
-          # Your own image: any with glibc, and with cudactx on its PATH.
+          # Your own image: any with glibc, and with cudactx on its PATH. Users whom it does not know go by their numbers.
           image: cudactx
           command: [cudactx, export, --listen, ":19400"]
           ports: [{name: metrics, containerPort: 19400}]

@@ -23,7 +23,9 @@ spec:
         - name: plugin
           # Your own image, from the Dockerfile beside this file.
           image: cudactx-nri
-          # Flags go here, such as --sync=block or --queries=sleep.
+          # Flags go here, such as --sync=block or --queries=sleep. A selector other than an ordinal,
+          # a whole UUID or "all" needs the driver, which the plugin asks once, as it starts. For that, give
+          # this pod the GPUs, for example with NVIDIA's runtime class and NVIDIA_VISIBLE_DEVICES=all.
           args: []
           env: [{name: POD_UID, valueFrom: {fieldRef: {fieldPath: metadata.uid}}}]
           volumeMounts:
