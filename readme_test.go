@@ -7,72 +7,134 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
-	"sync"
 	"testing"
 
 	. "github.com/cudactx/cudactx/internal/testbed"
 )
 
-func manualPages(t *testing.T) map[string]string {
+// maxManualWords is for the README and docs together, counted as wc -w does.
+const maxManualWords = 12_000
+
+var (
+	codeBlock = regexp.MustCompile("(?s)```(\\w*)\n(.*?)```")
+	link      = regexp.MustCompile(`\]\(([^)#:]*)(?:#([^)]+))?\)`)
+	heading   = regexp.MustCompile(`(?m)^#+ (.*)$`)
+)
+
+func readText(t *testing.T, name string) string {
+	return strings.ReplaceAll(string(Must(os.ReadFile(name))(t)), "\r", "")
+}
+
+// readPages returns the text of each file that one of the patterns matches, by its name.
+func readPages(t *testing.T, patterns ...string) map[string]string {
 	pages := map[string]string{}
-	for _, name := range append(Must(filepath.Glob("docs/*.md"))(t), "README.md", "examples/python/README.md") {
-		pages[filepath.Clean(name)] = strings.ReplaceAll(string(Must(os.ReadFile(name))(t)), "\r", "")
+	for _, pattern := range patterns {
+		names := Must(filepath.Glob(pattern))(t)
+		if len(names) == 0 {
+			t.Fatalf("no page matches %s", pattern)
+		}
+		for _, name := range names {
+			pages[filepath.Clean(name)] = readText(t, name)
+		}
 	}
 	return pages
 }
 
-// A page's code is compiled where it is a whole file, and its tests are run as one
-// package. The rest of the README's code must be quoted from such a file.
-func TestManualCodeCompiles(t *testing.T) {
+// goBlocks returns a page's blocks of Go code.
+func goBlocks(t *testing.T, page string) (blocks []string) {
+	for _, block := range codeBlock.FindAllStringSubmatch(readText(t, page), -1) {
+		if block[1] == "go" {
+			blocks = append(blocks, block[2])
+		}
+	}
+	return blocks
+}
+
+// runGo returns the output of a go command that must succeed.
+func runGo(t *testing.T, args ...string) string {
 	if _, err := exec.LookPath("go"); err != nil {
 		t.Skip(err)
 	}
-	var tools sync.WaitGroup
-	defer tools.Wait()
-	goTool := func(page string, args ...string) {
-		tools.Go(func() {
-			if output, err := exec.CommandContext(t.Context(), "go", args...).CombinedOutput(); err != nil {
-				t.Errorf("%s: %v\n%s", page, err, output)
-			}
-		})
+	output, err := exec.CommandContext(t.Context(), "go", args...).CombinedOutput()
+	if err != nil {
+		t.Fatalf("go %s: %v\n%s", strings.Join(args, " "), err, output)
 	}
-	compiled := 0
-	for name, text := range manualPages(t) {
-		var tests []string
-		dir := t.TempDir()
-		for i, block := range regexp.MustCompile("(?s)```go\n(.*?)```").FindAllStringSubmatch(text, -1) {
-			if !strings.HasPrefix(block[1], "package ") {
-				code, _, _ := strings.Cut(block[1], " //")
-				Equal(t, "the README compiles "+code, name != "README.md" || strings.Count(text, code) > 1, true)
-				continue
-			}
-			compiled++
-			if strings.Contains(block[1], "\nfunc Test") {
-				tests = append(tests, Place(t, []byte(block[1]), dir, fmt.Sprintf("block%d_test.go", i)))
-			} else {
-				goTool(name, "vet", Place(t, []byte(block[1]), t.TempDir(), "block.go"))
-			}
-		}
-		if tests != nil {
-			goTool(name, append([]string{"test"}, tests...)...)
+	return string(output)
+}
+
+func TestManualsProgramRuns(t *testing.T) {
+	blocks := goBlocks(t, "README.md")
+	if len(blocks) != 1 {
+		t.Fatalf("the README has %d blocks of Go, and this test runs just one", len(blocks))
+	}
+	WantText(t, runGo(t, "run", Place(t, []byte(blocks[0]), t.TempDir(), "main.go")), "the kernel has finished on ")
+}
+
+func TestManualsTestsPass(t *testing.T) {
+	args, dir := []string{"test", "-v"}, t.TempDir()
+	for i, block := range goBlocks(t, "docs/go.md") {
+		if strings.HasPrefix(block, "package ") {
+			args = append(args, Place(t, []byte(block), dir, fmt.Sprintf("block%d_test.go", i)))
 		}
 	}
-	Equal(t, "some code was found", compiled > 0, true)
+	if len(args) == 2 {
+		t.Fatal("docs/go.md shows no whole test")
+	}
+	WantText(t, runGo(t, args...), "--- PASS")
+}
+
+// anchorsOf returns those that GitHub gives a page's headings.
+func anchorsOf(text string) (anchors []string) {
+	punctuation := regexp.MustCompile(`[^\pL\pN _-]`)
+	for _, title := range heading.FindAllStringSubmatch(codeBlock.ReplaceAllString(text, ""), -1) {
+		anchors = append(anchors, strings.ReplaceAll(punctuation.ReplaceAllString(strings.ToLower(title[1]), ""), " ", "-"))
+	}
+	return anchors
+}
+
+// isInNestedModule reports whether a path is one that a download of this module lacks.
+func isInNestedModule(path string) bool {
+	path = filepath.ToSlash(path)
+	return strings.HasPrefix(path, "interop/") || strings.HasPrefix(path, "packaging/nri/")
 }
 
 func TestManualLinksResolve(t *testing.T) {
-	pages := manualPages(t)
+	_, err := os.Stat("interop")
+	isDownload := err != nil
+	pages := readPages(t, "*.md", "docs/*.md", "examples/*/README.md")
 	for name, text := range pages {
-		for _, link := range regexp.MustCompile(`\]\(([^)#:]*)(?:#([^)]+))?\)`).FindAllStringSubmatch(text, -1) {
-			target, anchor := filepath.Join(filepath.Dir(name), cmp.Or(link[1], filepath.Base(name))), link[2]
-			if _, err := os.Stat(target); err != nil && !strings.Contains(target, "interop") {
-				t.Errorf("%s: %v", name, err) // interop is a module of its own, and absent from a download
+		for _, match := range link.FindAllStringSubmatch(text, -1) {
+			target, anchor := filepath.Join(filepath.Dir(name), cmp.Or(match[1], filepath.Base(name))), match[2]
+			if isDownload && isInNestedModule(target) {
+				continue
 			}
-			heading := regexp.MustCompile("(?mi)^#+ " + strings.ReplaceAll(regexp.QuoteMeta(anchor), "-", `\.?[ -]`) + "$")
-			if anchor != "" && !heading.MatchString(pages[target]) {
-				t.Errorf("%s: %s has no heading for #%s", name, target, anchor)
+			if _, err := os.Stat(target); err != nil {
+				t.Errorf("%s: %v", name, err)
+			} else if anchors := anchorsOf(pages[target]); anchor != "" && !slices.Contains(anchors, anchor) {
+				t.Errorf("%s: %s has no anchor %q among %q", name, target, anchor, anchors)
 			}
 		}
+	}
+}
+
+func TestManualPagesAreAllInTheREADME(t *testing.T) {
+	readme := readText(t, "README.md")
+	for name := range readPages(t, "docs/*.md") {
+		if !strings.Contains(readme, "]("+filepath.ToSlash(name)+")") {
+			t.Errorf("the README has no link to %s", name)
+		}
+	}
+}
+
+func TestManualIsShort(t *testing.T) {
+	total, counts := 0, map[string]int{}
+	for name, text := range readPages(t, "README.md", "docs/*.md") {
+		counts[name] = len(strings.Fields(text))
+		total += counts[name]
+	}
+	if total > maxManualWords {
+		t.Errorf("the manual has %d words, which is over %d; move a topic into the code's documentation: %v", total, maxManualWords, counts)
 	}
 }

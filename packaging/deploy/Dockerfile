@@ -1,3 +1,4 @@
+# Build this in a directory with your train.py, and with the dist that ".ci/package dist" has made.
 FROM python:3.12-slim
 COPY dist/*.whl /wheels/
 RUN pip install --no-index --find-links /wheels cudactx

@@ -1,3 +1,5 @@
+# A pod with a read-only root and no root user, for the image of the Dockerfile beside this file.
+# The wheel's shim needs no writable place, but PyTorch needs a temporary directory.
 apiVersion: v1
 kind: Pod
 metadata: {name: train}

@@ -29,12 +29,13 @@ def confined(machine, user, words, tmp, **variables):
     return machine.run("unshare", "-m", "sh", "-c", script, "sh", *words, HOME="/", XDG_CACHE_HOME=None, TMPDIR=None, **variables)
 
 
-QUOTED = [*sorted(RECIPES.iterdir()), ROOT / "packaging/system/apptainer.conf", ROOT / "packaging/system/enroot.fstab"]
+SHIPPED = [*sorted(RECIPES.iterdir()), ROOT / "packaging/system/apptainer.conf", ROOT / "packaging/system/enroot.fstab"]
 
 
-@pytest.mark.parametrize("recipe", QUOTED, ids=lambda path: path.name)
-def test_the_manual_quotes_it_whole(recipe):
-    assert any(f"\n{recipe.read_text()}```" in page.read_text() for page in (ROOT / "docs").glob("*.md"))
+@pytest.mark.parametrize("recipe", SHIPPED, ids=lambda path: path.name)
+def test_the_manual_links_to_it(recipe):
+    links = {link for page in (ROOT / "docs").glob("*.md") for link in re.findall(r"\]\(\.\./([^)]+)\)", page.read_text())}
+    assert str(recipe.relative_to(ROOT)) in links
 
 
 def test_dockerfile(machine, tmp_path):
