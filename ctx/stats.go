@@ -10,7 +10,8 @@ import (
 // Stats counts one manager's waits on one device, as a plain value.
 //
 // Where the shim is loaded, Waits, Asleep and Polling also count the waits that any code in
-// the process makes in the driver on that device, while they are still under way.
+// the process makes in the driver on that device, while they are still under way. Before
+// CUDA 12.5, [Context.Synchronize] makes such a wait, and so counts twice.
 type Stats struct {
 	// Waits is the number of waits that have ended, in any way. Waits that overlap on
 	// one [Pending] count once. A Pending's wait counts for nothing if its context had

@@ -115,6 +115,15 @@ func TestBothKindsOfWaitAreInStatsAndOnThePage(t *testing.T) {
 	})
 }
 
+// The test driver cannot mark a whole context.
+func TestASynchronizeThatWaitsInTheDriverIsOnThePageOnce(t *testing.T) {
+	asService(t, func(t *testing.T, s *service) {
+		s.launch(s.stream, 10*time.Millisecond)
+		Check(t, s.Synchronize(t.Context()))
+		Equal(t, "waits", s.totals().All().Count, 1)
+	})
+}
+
 func TestStatsHaveTheWaitsThatAreLeftToTheDriver(t *testing.T) {
 	asService(t, func(t *testing.T, s *service) {
 		Check(t, s.SetMode(flags.Spin))

@@ -1,5 +1,10 @@
 package wait
 
+// waitsInDriver reports whether runContextSyncs serves the work. The shim sees that call as it does anyone's.
+func (e *Engine) waitsInDriver(w *Work) bool {
+	return w.Target.kind == wholeContext && e.noContextRecord.Load()
+}
+
 func (e *Engine) startContextSyncsLocked() {
 	if !e.syncing {
 		e.syncing = true
@@ -28,7 +33,7 @@ func (e *Engine) runContextSyncs() {
 			if err := refuseCapture(e.Driver, 0); err != nil {
 				return err
 			}
-			return e.calls().CtxSynchronize()
+			return e.Driver.CtxSynchronize()
 		})
 		e.mu.Lock()
 		for len(e.syncRound) > 0 {

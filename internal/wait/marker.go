@@ -17,7 +17,7 @@ const markerFlags = cuda.EventDisableTiming
 // It needs Engine.run and the claim.
 func (e *Engine) mark(w *Work) error {
 	ofContext := w.Target.kind == wholeContext
-	if ofContext && e.noContextRecord.Load() {
+	if e.waitsInDriver(w) {
 		e.mu.Lock()
 		defer e.mu.Unlock()
 		e.freeMarkerLocked(w)

@@ -18,7 +18,6 @@ type Calls interface {
 	EventSynchronize(cuda.Event) error
 	StreamQuery(cuda.Stream) (done bool, err error)
 	StreamSynchronize(cuda.Stream) error
-	CtxSynchronize() error
 }
 
 // Shim is what waits use of the shim, where one has joined the driver. It sees every launch in the
@@ -73,7 +72,7 @@ func (e *Engine) calls() Calls {
 // askShim adds what the shim knows to work that is about to be marked, and needs the claim.
 func (e *Engine) askShim(w *Work) {
 	shim := e.Shim()
-	if shim == nil {
+	if shim == nil || e.waitsInDriver(w) {
 		return
 	}
 	var requested schedule.Style
@@ -112,7 +111,7 @@ func (e *Engine) finishSoon(r Request, past targetPast) ShortWay {
 // publishLocked tells the shim of an awaited piece of work's time since it last did.
 func (e *Engine) publishLocked(w *Work, now time.Duration, ended bool) {
 	shim := e.Shim()
-	if shim == nil {
+	if shim == nil || e.waitsInDriver(w) {
 		return
 	}
 	waited := w.awaitedBefore + now - w.awaitedSince

@@ -9,7 +9,7 @@ import (
 // unwrappedCalls is the driver's own functions for the calls that Go's waits make and the shim
 // wraps. Each method is that of [cuda.Driver] with the same name.
 type unwrappedCalls struct {
-	eventRecord, eventQuery, eventSynchronize, streamQuery, streamSynchronize, ctxSynchronize driverCall
+	eventRecord, eventQuery, eventSynchronize, streamQuery, streamSynchronize driverCall
 }
 
 type driverCall struct {
@@ -24,7 +24,7 @@ func (u *unwrappedCalls) find(unwrapped function) bool {
 	}
 	for name, call := range map[string]*driverCall{
 		"cuEventRecord": &u.eventRecord, "cuEventQuery": &u.eventQuery, "cuEventSynchronize": &u.eventSynchronize,
-		"cuStreamQuery": &u.streamQuery, "cuStreamSynchronize": &u.streamSynchronize, "cuCtxSynchronize": &u.ctxSynchronize,
+		"cuStreamQuery": &u.streamQuery, "cuStreamSynchronize": &u.streamSynchronize,
 	} {
 		call.name = name
 		if unwrapped.call(uintptr(unsafe.Pointer(&[]byte(name + "\x00")[0])), uintptr(unsafe.Pointer(&call.function))) == 0 {
@@ -70,5 +70,3 @@ func (u *unwrappedCalls) StreamQuery(stream cuda.Stream) (done bool, err error) 
 func (u *unwrappedCalls) StreamSynchronize(stream cuda.Stream) error {
 	return u.streamSynchronize.do(uintptr(stream))
 }
-
-func (u *unwrappedCalls) CtxSynchronize() error { return u.ctxSynchronize.do() }

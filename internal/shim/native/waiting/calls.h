@@ -6,7 +6,7 @@
 // count_launch notes anything that is queued on a stream. what tells one launch from another.
 static inline void count_launch(struct thread *t, table_key stream, uint64_t what) {
 	note_launch(stream, what, t->context);
-	COUNT(t->waiter.slot, launches, 1);
+	COUNT(t->launch_slot, launches, 1);
 	t->queue.launches++;
 }
 

@@ -9,8 +9,7 @@ int cudactx_unwrapped(const char *name, void **function) {
 	const struct {
 		const char *name;
 		void *function;
-	} calls[] = {CALL(cuEventRecord), CALL(cuEventQuery),        CALL(cuEventSynchronize),
-	             CALL(cuStreamQuery), CALL(cuStreamSynchronize), CALL(cuCtxSynchronize)};
+	} calls[] = {CALL(cuEventRecord), CALL(cuEventQuery), CALL(cuEventSynchronize), CALL(cuStreamQuery), CALL(cuStreamSynchronize)};
 	for (size_t i = 0; i < sizeof calls / sizeof *calls; i++) {
 		if (strcmp(name, calls[i].name) != 0) continue;
 		*function = calls[i].function;
@@ -21,10 +20,7 @@ int cudactx_unwrapped(const char *name, void **function) {
 
 void go_waits_share_slot(void) {
 	struct thread *t = known_thread();
-	if (!t || t->waiter.slot == SHARED_SLOT) return;
-	thread_leave_call(t);
-	counters_free_slot(t->waiter.slot);
-	t->waiter.slot = SHARED_SLOT;
+	if (t) t->launch_slot = SHARED_SLOT;
 }
 
 static struct source source_in(CUcontext handle, enum wait_kind kind, void *target) {

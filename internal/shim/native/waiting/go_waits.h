@@ -26,6 +26,6 @@ EXPORT void cudactx_end_request(void);
 // cudactx_device_totals writes the number of waits in the driver on a device, and their nanoseconds asleep and polling.
 EXPORT void cudactx_device_totals(CUdevice ordinal, int64_t totals[3]);
 
-// go_waits_share_slot has the calling thread count in the shared slot from now on. Goroutines move from thread
-// to thread, and more so when they sleep. A trial would take that for threads whose speed changes.
+// go_waits_share_slot has the calling thread's launches counted where Go's waits are, in the shared slot. Goroutines
+// move from thread to thread, and more so when they sleep. A trial would take that for threads whose speed changes.
 void go_waits_share_slot(void);

@@ -26,7 +26,7 @@ SELDOM static struct thread *new_thread(void) {
 		free(t);
 		return NULL;
 	}
-	t->waiter.slot = counters_take_slot();
+	t->launch_slot = t->waiter.slot = counters_take_slot();
 	return t;
 }
 

@@ -64,6 +64,7 @@ struct thread {
 	struct query_loop loop;      // while the call is a QUERY_LOOP
 	struct full_queue queue;
 	struct waiter waiter;
+	slot_number launch_slot; // the waiter's, unless Go has waited on this thread
 };
 
 // threads_at_load returns false if threads can have no state, and then this_thread always returns null.
