@@ -86,8 +86,7 @@ func TestJoining(t *testing.T) {
 		preloaded.wantLines(t, "open:"+first+" open:"+second+" symbol start close symbol start", second, "0", "shim", yieldFlag)
 	})
 	t.Run("a library that only has the driver's name is left alone", func(t *testing.T) {
-		inner := shimtest.Build(t, "inner.so", "-shared", "-fPIC", "-Wl,-Bsymbolic", "mock.c")
-		standIn := buildLibrary(t, "-Wl,-soname,libcuda.so.1", "join/hook.c", inner)
+		standIn := buildLibrary(t, "-Wl,-soname,libcuda.so.1", "join/hook.c", shimtest.BuildInnerDriver(t))
 		preloaded.wantLines(t, "open:"+standIn+" symbol"+join, standIn, notJoined)
 	})
 	t.Run("two copies give one shim", func(t *testing.T) {
