@@ -140,8 +140,8 @@ func (d *Driver) Func(name string) (*Func, error) {
 //
 //go:uintptrescapes
 func (f *Func) Call(args ...uintptr) error {
-	const mostArguments = 32 // purego panics beyond this
-	if len(args) > mostArguments {
+	const maxArguments = 32 // purego panics beyond this
+	if len(args) > maxArguments {
 		return check(&f.f, noDevice, ErrorInvalidValue)
 	}
 	return check(&f.f, noDevice, invoke(&f.f, args))

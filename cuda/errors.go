@@ -60,11 +60,11 @@ func (e loadError) Unwrap() error {
 
 func (e loadError) Error() string {
 	var text strings.Builder
-	cure := "install NVIDIA's driver (in a container, start it with GPU access)"
+	hint := "install NVIDIA's driver (in a container, start it with GPU access)"
 	if errors.Is(e, ErrDriverBroken) {
-		cure = "mend the file below that was found and could not be used"
+		hint = "mend the file below that was found and could not be used"
 	}
-	fmt.Fprintf(&text, "%v: %s, or set CUDACTX_LIBRARY to the driver library's absolute path. Tried:", e.Unwrap(), cure)
+	fmt.Fprintf(&text, "%v: %s, or set CUDACTX_LIBRARY to the driver library's absolute path. Tried:", e.Unwrap(), hint)
 	for _, a := range e {
 		reason := fmt.Sprintf("%q", a.Reason) // it may quote a file name
 		fmt.Fprintf(&text, "\n  %q: %s", a.Name, reason[1:len(reason)-1])

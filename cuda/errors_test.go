@@ -56,7 +56,10 @@ func TestEachFailureHasItsKindsAndItsOwnHint(t *testing.T) {
 		err := fmt.Errorf("wrapped: %w", &cuda.Error{Call: c.call, Device: 3, Code: c.code})
 		WantText(t, err.Error(), c.call+" on device 3", c.text)
 		var code cuda.Result
-		Equal(t, "the code is reachable", errors.As(err, &code) && code == c.code && errors.Is(err, c.code), true)
+		if !errors.As(err, &code) || code != c.code {
+			t.Errorf("%v: got the code %d, want %d", err, code, c.code)
+		}
+		WantError(t, err, c.code)
 		for _, kind := range kinds {
 			Equal(t, fmt.Sprintf("%s with %d is %q", c.call, c.code, kind), errors.Is(err, kind), errors.Is(c.kind, kind))
 		}

@@ -12,7 +12,7 @@ type PolicyError struct {
 	message string
 }
 
-// Error names the mistake, and how to mend it.
+// Error names the mistake, and how to fix it.
 func (e *PolicyError) Error() string { return e.message }
 
 func errorf(format string, args ...any) error {

@@ -54,10 +54,10 @@ func didYouMean(mode Mode) string {
 
 // closest returns the known word that word is most likely a typo of.
 func closest(word string, known []string) (string, bool) {
-	const mostEdits = 2
-	best, fewest := "", mostEdits+1
+	const maxEdits = 2
+	best, fewest := "", maxEdits+1
 	for _, candidate := range known {
-		if len(word) <= mostEdits || len(word) > len(candidate)+mostEdits {
+		if len(word) <= maxEdits || len(word) > len(candidate)+maxEdits {
 			continue
 		}
 		if edits := editDistance(word, candidate); edits < fewest {

@@ -114,7 +114,7 @@ func FuzzGroups(f *testing.F) {
 	f.Add("0::/../a.service\n1:cpu:/slurm/job_1", "1 0")
 	f.Fuzz(func(t *testing.T, groups, limit string) {
 		quota := OwnQuota(files(self, groups, top+"cpu.max", limit))
-		Equal(t, "a finite quota of 0 or more", quota >= 0 && !math.IsInf(quota, 0), true)
-		Equal(t, "the job is one name", strings.ContainsAny(Parse(groups).Job(variables("")), "/\n"), false)
+		Between(t, "the quota", quota, 0, math.MaxFloat64)
+		WantNoText(t, Parse(groups).Job(variables("")), "/", "\n")
 	})
 }

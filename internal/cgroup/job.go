@@ -15,7 +15,7 @@ var (
 	// /pbspro.service/jobid/4711.head, or the same under pbs_jobs.service.
 	pbsJob = regexp.MustCompile(`/pbs[^/]*/jobid/(\d[^/]*)`)
 	// /htcondor/condor_var_lib_condor_execute_slot1_3@host, with .slice or .scope after it in newer
-	// releases. That names a slot, which one job after another has.
+	// releases. That names a slot, which successive jobs reuse.
 	condorSlot = regexp.MustCompile(`condor.*[/_](slot\d+(?:_\d+)*)(?:[@./]|$)`)
 	// condorSandbox is in the directory that HTCondor makes for each job.
 	condorSandbox = regexp.MustCompile(`/dir_(\d+)(?:/|$)`)

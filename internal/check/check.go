@@ -22,7 +22,7 @@ type Plan struct {
 	// Selector picks the devices, and Ordinals is what it has been found to pick.
 	Selector string
 	Ordinals []int
-	// Kernel is the length of the one for which the waits' CPU use is measured.
+	// Kernel is the length of the kernel for which the waits' CPU use is measured.
 	Kernel time.Duration
 	// Root is as for [Statuses].
 	Root fs.FS
@@ -32,7 +32,7 @@ type Plan struct {
 type Outcome struct {
 	// All is every device, and Tried those of the plan, each with its failure in Err.
 	All, Tried []cudactx.Status
-	// CPU has the figures of the devices that worked, by their ordinals. Unmeasured says that some had to go without.
+	// CPU has the figures of the devices that worked, by their ordinals. Unmeasured says that some could not be measured.
 	CPU        map[int]*bench.WaitCPU
 	Unmeasured bool
 	// Err is the devices' failures, or else one that belongs to none of them.
@@ -75,7 +75,7 @@ func Devices(ctx context.Context, manager *cudactx.Manager, plan Plan) (*Outcome
 	return o, nil
 }
 
-// failureOf takes a nil probe for a device that was not retained.
+// failureOf returns what went wrong with a device, or nil. The probe is nil for a device that was not retained.
 func failureOf(s cudactx.Status, probe *bench.Probe, retainErr error) error {
 	switch {
 	case probe != nil && probe.Err == nil && s.Drifted:
@@ -107,7 +107,7 @@ func partFor(ordinal int, err error) error {
 	return nil
 }
 
-// halfTheTime ends half-way to ctx's deadline.
+// halfTheTime returns a context that ends half-way to ctx's deadline.
 func halfTheTime(ctx context.Context) (context.Context, context.CancelFunc) {
 	end, _ := ctx.Deadline()
 	return context.WithTimeout(ctx, time.Until(end)/2)
@@ -122,12 +122,12 @@ func Release(ctx context.Context, manager *cudactx.Manager) error {
 }
 
 // Shim is [bench.CheckShim], if there is time for that. It must come after [Release], since a GPU in
-// exclusive mode takes only one process. soFar is how long the check has taken.
-func Shim(ctx context.Context, soFar time.Duration, args ...string) (*bench.ShimCheck, error) {
+// exclusive mode takes only one process. elapsed is how long the check has taken.
+func Shim(ctx context.Context, elapsed time.Duration, args ...string) (*bench.ShimCheck, error) {
 	// The new process starts the driver and a device again. With this much more time, running
 	// out of it means a hang, and not a --timeout that is too short.
 	const margin = 5 * time.Second
-	if end, _ := ctx.Deadline(); time.Until(end) < soFar+margin {
+	if end, _ := ctx.Deadline(); time.Until(end) < elapsed+margin {
 		return &bench.ShimCheck{Skipped: "--timeout left too little time"}, nil
 	}
 	return bench.CheckShim(ctx, args...)

@@ -22,11 +22,11 @@ func Statuses(manager *cudactx.Manager, root fs.FS) ([]cudactx.Status, error) {
 	return statuses, err
 }
 
-// mpsDaemonRuns is for drivers too old to say which devices go through MPS. It
-// looks for the daemon's socket where the driver would, and does not open it.
+// mpsDaemonRuns says whether an MPS daemon runs, if the driver is too old to say which devices go through MPS.
+// It looks for the daemon's socket where the driver would, and does not open it.
 func mpsDaemonRuns(root fs.FS, driver *cuda.Driver) bool {
-	const firstToTell cuda.Version = 12030
-	if version, err := driver.Version(); err != nil || version >= firstToTell {
+	const firstToReportMPS cuda.Version = 12030
+	if version, err := driver.Version(); err != nil || version >= firstToReportMPS {
 		return false
 	}
 	dir := cmp.Or(os.Getenv("CUDA_MPS_PIPE_DIRECTORY"), "/tmp/nvidia-mps")

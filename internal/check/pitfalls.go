@@ -15,7 +15,7 @@ type Pitfall struct {
 	Text     string
 }
 
-// Pitfalls names each once. quota is this process's, in CPUs, or 0 for none.
+// Pitfalls returns each pitfall once, with the devices that have it. quota is this process's CPU quota, or 0 for none.
 func Pitfalls(statuses []cudactx.Status, quota float64) (all []Pitfall) {
 	warn := func(text string, applies func(cudactx.Status) bool) {
 		var ordinals []int

@@ -15,13 +15,13 @@ const (
 	mpsQueues      = 2
 )
 
-// RequestedQueues returns the number that the variable asks for, or 0 if it holds no positive one.
+// RequestedQueues returns the number that the variable asks for, or 0 if it holds no positive number.
 func RequestedQueues() int {
 	count, _ := strconv.Atoi(strings.TrimSpace(os.Getenv(QueuesVariable)))
 	return max(count, 0)
 }
 
-// HardwareQueues returns how many a context gets, on a device that does or does not go through MPS.
+// HardwareQueues returns how many queues a context gets, on a device that does or does not go through MPS.
 func HardwareQueues(mps bool) int {
 	switch requested := RequestedQueues(); {
 	case requested > 0:

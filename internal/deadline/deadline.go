@@ -47,7 +47,7 @@ func Do(ctx context.Context, work func() error) error {
 	return err
 }
 
-// NoAnswer explains a context's error.
+// NoAnswer wraps a context's error in a message that says the driver did not answer.
 func NoAnswer(cause error) error {
 	return fmt.Errorf("gave up waiting for the driver; if it stays silent, see nvidia-smi and the kernel log: %w", cause)
 }

@@ -40,7 +40,7 @@ func (m *Mutex) Unlock() {
 	<-m.slot
 }
 
-// Holder is nil while the lock is free.
+// Holder returns who has the lock. It is nil while the lock is free.
 func (m *Mutex) Holder() *Holder { return m.holder.Load() }
 
 // Alone is Within under a lock. Work that hangs keeps the lock, so later callers

@@ -33,8 +33,8 @@ func hiddenFromApptainer(dir shim.Dir) bool {
 	})
 }
 
-// BindForApptainer returns a program's words. If they start an Apptainer container, that also gets
-// the files which environ preloads.
+// BindForApptainer returns a program's command line. If it starts an Apptainer container, an option is
+// added that binds the files which environ preloads.
 func BindForApptainer(words []string, environ shim.Environment) []string {
 	dir, found := environ.Preloaded()
 	if !found || strings.Contains(string(dir), ",") || !slices.Contains(apptainerNames, filepath.Base(words[0])) {

@@ -9,7 +9,7 @@ import (
 )
 
 // Change is what a process that is running already, such as a shell, must do to its environment
-// to get another one. The zero value does nothing.
+// to get a new environment. The zero value does nothing.
 type Change struct{ from, to shim.Environment }
 
 // Variable is one entry of an environment.
@@ -25,8 +25,8 @@ func (c Change) givesShim() bool { return c.to.Get(shim.SettingsVariable) != "" 
 // their values already, so that the list does not depend on whether it was applied before.
 func (c Change) Set() (variables []Variable) {
 	for _, name := range names(c.to) {
-		isOfShim := c.givesShim() && (name == shim.PreloadVariable || name == shim.SettingsVariable)
-		if value := c.to.Get(name); isOfShim || value != c.from.Get(name) {
+		givesShim := c.givesShim() && (name == shim.PreloadVariable || name == shim.SettingsVariable)
+		if value := c.to.Get(name); givesShim || value != c.from.Get(name) {
 			variables = append(variables, Variable{name, value})
 		}
 	}
@@ -39,7 +39,7 @@ func (c Change) Unset() []string {
 	return slices.DeleteFunc(names(c.from), func(name string) bool { return slices.Contains(kept, name) })
 }
 
-// names returns those of an environment's variables, in order.
+// names returns the names of an environment's variables, sorted.
 func names(environ shim.Environment) (all []string) {
 	for _, entry := range environ {
 		name, _, _ := strings.Cut(entry, "=")

@@ -30,7 +30,7 @@ const answerMark = "\x00cudactx\x00"
 // killTimeout is how long a killed child is waited for. One that hangs in the kernel's driver may never end.
 const killTimeout = time.Second
 
-// answer is the child's: the devices, or the error that it met.
+// answer is what the child sends back: the devices, or the error that it met.
 type answer struct {
 	Devices []flags.Device
 	Failure string
@@ -54,7 +54,7 @@ func AnswerDevices(ctx context.Context, out io.Writer) error {
 	return json.NewEncoder(out).Encode(reply)
 }
 
-// DevicesFromChild is [Devices] in a new process of this executable, which ends with this one at the latest.
+// DevicesFromChild is [Devices] in a new process of this executable, which is killed if this process ends first.
 func DevicesFromChild(ctx context.Context) ([]flags.Device, error) {
 	if !shim.Supported {
 		return nil, shim.ErrUnsupported
@@ -66,9 +66,9 @@ func DevicesFromChild(ctx context.Context) ([]flags.Device, error) {
 	cmd.Env, cmd.Stdout = withAbsoluteLibraryPath(EnvironWithoutPolicy()).With(shim.DisableVariable, "1"), &output
 
 	// The child is killed when ctx ends. It is then reaped, or the job would inherit a zombie.
-	reaping, giveUp := context.WithCancel(context.WithoutCancel(ctx))
-	defer giveUp()
-	context.AfterFunc(ctx, func() { time.AfterFunc(killTimeout, giveUp) })
+	reaping, stopReaping := context.WithCancel(context.WithoutCancel(ctx))
+	defer stopReaping()
+	context.AfterFunc(ctx, func() { time.AfterFunc(killTimeout, stopReaping) })
 	if err := deadline.Do(reaping, cmd.Run); ctx.Err() != nil {
 		return nil, deadline.NoAnswer(ctx.Err())
 	} else if err != nil {

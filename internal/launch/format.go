@@ -51,7 +51,7 @@ func (f Format) Script(changes ...Change) (lines []string) {
 	return lines
 }
 
-// shellLines ends each command with a semicolon, so that eval works without quotes too.
+// shellLines writes a change for a POSIX shell. It ends each command with a semicolon, so that eval works without quotes too.
 func shellLines(change Change) (lines []string, ok bool) {
 	for _, variable := range change.Set() {
 		lines = append(lines, "export "+variable.Name+"="+shellWord(variable.Value)+";")
@@ -62,7 +62,7 @@ func shellLines(change Change) (lines []string, ok bool) {
 	return lines, true
 }
 
-// shellWord quotes any text. A character that a terminal would act on is left to printf, but for
+// shellWord quotes any text. A character that a terminal would act on is left to printf, except for
 // a line end, which the shell would strip from printf's output.
 func shellWord(text string) string {
 	var word strings.Builder
@@ -89,7 +89,7 @@ func shellWord(text string) string {
 // Releases older than 22.05 may cut a longer one, and take the rest for another command.
 const maxSlurmLine = 4093
 
-// slurmLines has no way to quote: Slurm takes the rest of a line as it stands.
+// slurmLines writes a change as a prolog's output. It cannot quote, since Slurm takes the rest of a line as it stands.
 func slurmLines(change Change) (lines []string, ok bool) {
 	for _, variable := range change.Set() {
 		line := "export " + variable.Name + "=" + variable.Value

@@ -71,7 +71,9 @@ func FuzzShell(f *testing.F) {
 		value = value[:min(len(value), 64)] // the shell may start a process for each byte, and the fuzzer allows an input 10 s
 		script := strings.Join(launch.Shell.Script(launch.Between(nil, shim.Environment{"VALUE=" + value})), "\n")
 		actsOnTerminal := func(r rune) bool { return r != '\n' && !unicode.IsPrint(r) }
-		Equal(t, script+" is plain text", utf8.ValidString(script) && !strings.ContainsFunc(script, actsOnTerminal), true)
+		if !utf8.ValidString(script) || strings.ContainsFunc(script, actsOnTerminal) {
+			t.Errorf("%+q is not plain text", script)
+		}
 		cmd := exec.CommandContext(t.Context(), "sh", "-c", `eval "$1"; printf %s "$VALUE"`, "sh", script)
 		Equal(t, script, string(Must(cmd.Output())(t)), value)
 	})

@@ -51,11 +51,11 @@ type Options struct {
 // A [flags.PolicyError] is the user's mistake. Any other error means that the shim cannot or must
 // not be used here, and that a program can still run in the environment of [Untouched].
 func (o Options) Environ() (shim.Environment, error) {
-	ofJob, err := jobPolicy()
+	fromJob, err := jobPolicy()
 	if err != nil {
 		return nil, err
 	}
-	modes, err := o.modes(ofJob)
+	modes, err := o.modes(fromJob)
 	if err != nil {
 		return nil, err
 	}
@@ -68,13 +68,13 @@ func (o Options) Environ() (shim.Environment, error) {
 		Modes: cmp.Or(modes, outer.Modes), Queries: cmp.Or(o.Queries, outer.Queries), Report: o.Report, FullCommand: o.FullCommand,
 	}
 	// The shim reads the variable too. It knows only a bare mode, in fewer spellings than a policy
-	// has, and complains of anything else in every process. So a mode is handed on in the plainest one.
+	// has, and complains of anything else in every process. So a mode is handed on in its plainest spelling.
 	environ := shim.Environment(os.Environ())
-	switch mode, given := ofJob.Default(); {
-	case given && !ofJob.HasSelectors():
+	switch mode, given := fromJob.Default(); {
+	case given && !fromJob.HasSelectors():
 		environ = environ.With(SyncVariable, mode.String())
 	case o.KeepsSelectors:
-		settings.IgnoresSync = ofJob.HasSelectors()
+		settings.IgnoresSync = fromJob.HasSelectors()
 	default: // selectors would mean other devices to a worker that sees fewer
 		environ = environ.Without(SyncVariable)
 	}
@@ -82,7 +82,7 @@ func (o Options) Environ() (shim.Environment, error) {
 }
 
 // ProgramEnviron is [Options.Environ] for a program that asks for the shim itself, with a policy in
-// its source. That gives way to one which it has inherited: whoever started it knows the machine,
+// its source. That policy gives way to an inherited one: whoever started it knows the machine,
 // and a worker that runs the same source may see too few devices for its selectors.
 func (o Options) ProgramEnviron() (shim.Environment, error) {
 	outer := inheritedSettings()
@@ -109,17 +109,17 @@ func jobPolicy() (flags.Policy, error) {
 	return policy, nil
 }
 
-// inheritedSettings are those that a program would have if this process started it as it is.
+// inheritedSettings returns the settings that a program would have if this process started it as it is.
 func inheritedSettings() shim.Settings {
-	var ofNode []byte
+	var fromFile []byte
 	if dir, found := shim.Environment(os.Environ()).Preloaded(); found {
-		ofNode, _ = os.ReadFile(filepath.Join(string(dir), shim.SettingsName)) // only a node or a container has one
+		fromFile, _ = os.ReadFile(filepath.Join(string(dir), shim.SettingsName)) // only a node or a container has one
 	}
-	return shim.ParseSettings(string(ofNode) + "," + os.Getenv(shim.SettingsVariable))
+	return shim.ParseSettings(string(fromFile) + "," + os.Getenv(shim.SettingsVariable))
 }
 
 // FindShim returns the directory with the shim's files: those installed with this executable, or
-// a copy in a cache. Where there is neither, one that is preloaded already will do.
+// a copy in a cache. Where there is neither, it uses a directory that is preloaded already.
 func FindShim() (shim.Dir, error) {
 	installed, isInstalled := shim.Installed()
 	if isInstalled && !hiddenFromApptainer(installed) {

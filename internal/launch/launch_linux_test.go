@@ -83,7 +83,9 @@ func TestAJobsOwnMistakeIsToldApart(t *testing.T) {
 		t.Setenv(launch.SyncVariable, ofJob)
 		err := ErrorOf(policy(t, "5=spin").Environ())
 		WantText(t, fmt.Sprint(err), want, `CUDA_VISIBLE_DEVICES is "5,6,7"`)
-		Equal(t, ofJob+" is to blame", errors.As(err, new(launch.SettingError)), ofJob == "7=block")
+		if want := ofJob == "7=block"; errors.As(err, new(launch.SettingError)) != want {
+			t.Errorf("%s: got the error %v; want one that blames the job: %v", ofJob, err, want)
+		}
 	}
 }
 

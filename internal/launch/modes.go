@@ -17,13 +17,13 @@ func Override(earlier, later flags.Policy) flags.Policy {
 	return earlier.Merge(later)
 }
 
-// Modes returns the policy as the shim takes it, or nil if it is empty. CUDACTX_SYNC has no say.
+// Modes returns the policy as the shim takes it, or nil if it is empty. It ignores CUDACTX_SYNC.
 // Its rules name devices by their UUIDs, so they hold for a process that sees fewer.
 func (o Options) Modes() (*shim.Modes, error) { return o.modes(flags.Policy{}) }
 
 // modes is [Options.Modes] with the job's own policy on top.
-func (o Options) modes(ofJob flags.Policy) (*shim.Modes, error) {
-	policy := Override(o.Policy, ofJob)
+func (o Options) modes(fromJob flags.Policy) (*shim.Modes, error) {
+	policy := Override(o.Policy, fromJob)
 	fallback, given := policy.Default()
 	modes := &shim.Modes{Fallback: fallback}
 	if !policy.HasSelectors() {
@@ -36,7 +36,7 @@ func (o Options) modes(ofJob flags.Policy) (*shim.Modes, error) {
 	if err != nil {
 		return nil, err
 	}
-	if _, err := ofJob.Resolve(devices); err != nil { // alone, to tell whose selector is wrong
+	if _, err := fromJob.Resolve(devices); err != nil { // alone, to tell whose selector is wrong
 		return nil, SettingError{explainNumbering(err)}
 	}
 	choices, err := policy.Resolve(devices)

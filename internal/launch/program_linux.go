@@ -41,7 +41,7 @@ func Find(name string) (string, error) {
 	return "", cmp.Or(refusal, notFound(name))
 }
 
-// Command returns one that runs the program which [Become] would, as a child.
+// Command returns a command that runs the program which [Become] would, as a child.
 func Command(ctx context.Context, words []string) (*exec.Cmd, error) {
 	path, err := Find(words[0])
 	if err != nil {
@@ -55,7 +55,7 @@ func Command(ctx context.Context, words []string) (*exec.Cmd, error) {
 	return cmd, nil
 }
 
-// SelfCommand returns one that runs this process's executable, even if that has been replaced since
+// SelfCommand returns a command that runs this process's executable, even if that has been replaced since
 // it started. The child is killed if this process ends, or becomes another program, before it.
 func SelfCommand(ctx context.Context, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, "/proc/self/exe", args...)

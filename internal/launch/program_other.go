@@ -19,7 +19,7 @@ func Find(name string) (string, error) {
 	return path, err
 }
 
-// Command returns one that runs the program as a child.
+// Command returns a command that runs the program as a child.
 func Command(ctx context.Context, words []string) (*exec.Cmd, error) {
 	path, err := Find(words[0])
 	if err != nil {
@@ -28,7 +28,7 @@ func Command(ctx context.Context, words []string) (*exec.Cmd, error) {
 	return exec.CommandContext(ctx, path, words[1:]...), nil
 }
 
-// SelfCommand returns one that runs this process's executable.
+// SelfCommand returns a command that runs this process's executable.
 func SelfCommand(ctx context.Context, args ...string) *exec.Cmd {
 	self, _ := os.Executable() // without it, the command fails to start
 	return exec.CommandContext(ctx, self, args...)

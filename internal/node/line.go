@@ -13,7 +13,7 @@ import (
 // entryPattern matches one library's name, between the characters at which the system loader splits.
 var entryPattern = regexp.MustCompile(`[^ \t\n:]+`)
 
-// isOurs also knows an entry that a shell has expanded, or an editor has ended with a carriage return.
+// isOurs says whether an entry is the node's first stage, also if a shell has expanded it or an editor has added a carriage return.
 func isOurs(entry string) bool {
 	dir, _ := shim.DirOfPreload(strings.TrimSuffix(entry, "\r"))
 	return dir == Dir

@@ -22,7 +22,7 @@ type Status struct {
 	// Policy is empty for the default. Its rules name devices by their UUIDs.
 	Policy  string `json:"policy"`
 	Queries string `json:"queries,omitempty"`
-	// Release is that of the command which wrote the files.
+	// Release is the version of the command that wrote the files.
 	Release string `json:"release,omitempty"`
 	// Problem says why it does not work, if it is on.
 	Problem string `json:"problem,omitempty"`

@@ -41,7 +41,9 @@ func FuzzLine(f *testing.F) {
 		for _, text := range []string{before + after, before + line + after} {
 			others := slices.DeleteFunc(shim.PreloadEntries(text), isOurs)
 			on, off := withLine(text), withoutLine(text)
-			Equal(t, "on has the line", hasLine(on), true)
+			if !hasLine(on) {
+				t.Errorf("our line is missing from %q", on)
+			}
 			Equal(t, "on, twice", withLine(on), on)
 			Equal(t, "the others after on", strings.Join(slices.DeleteFunc(shim.PreloadEntries(on), isOurs), " "), strings.Join(others, " "))
 			Equal(t, "what is left after off", strings.Join(shim.PreloadEntries(off), " "), strings.Join(others, " "))

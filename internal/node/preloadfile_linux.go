@@ -22,7 +22,7 @@ func preloadFile() string {
 	return shim.PreloadFile
 }
 
-// readPreloadFile takes a missing file for an empty one.
+// readPreloadFile returns the file's text, which is empty if there is no file.
 func readPreloadFile() (string, error) {
 	text, err := os.ReadFile(shim.PreloadFile)
 	if errors.Is(err, fs.ErrNotExist) {

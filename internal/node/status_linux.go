@@ -12,8 +12,8 @@ import (
 	"github.com/cudactx/cudactx/internal/shim"
 )
 
-// proofTimeout is how long a program gets to start and end.
-const proofTimeout = 30 * time.Second
+// startTimeout is how long a program gets to start and end.
+const startTimeout = 30 * time.Second
 
 // Read returns the state of the switch. If it is on, a child shows whether it works. Any user may call it.
 func Read(ctx context.Context) (Status, error) {
@@ -46,14 +46,15 @@ func checkWorks(ctx context.Context) error {
 	if err := Dir.CheckProtected(); err != nil {
 		return err
 	}
-	if err := prove(ctx, Dir, shim.Environment{}); err != nil {
+	if err := checkStarts(ctx, Dir, shim.Environment{}); err != nil {
 		return fmt.Errorf("%w; \"cudactx node on\" writes the files again", err)
 	}
 	return nil
 }
 
-// prove starts a program with only the given variables, which must get the first stage in dir, and one with that shim.
-func prove(ctx context.Context, dir shim.Dir, environ shim.Environment) error {
+// checkStarts starts two programs: one with only the given variables, which must get the first stage in dir,
+// and one that preloads the shim in dir.
+func checkStarts(ctx context.Context, dir shim.Dir, environ shim.Environment) error {
 	if err := startWith(ctx, environ, string(dir)+"/for-"); err != nil {
 		return fmt.Errorf("a program does not start with %s: %w", dir.Preload(), err)
 	}
@@ -64,9 +65,9 @@ func prove(ctx context.Context, dir shim.Dir, environ shim.Environment) error {
 }
 
 // startWith fails unless one of the node's programs ends well, and has mapped code from a file whose path
-// begins so. The system loader only complains of a library that it cannot preload, and goes on with a part of it mapped.
+// begins with pathStart. The system loader only complains of a library that it cannot preload, and goes on with a part of it mapped.
 func startWith(ctx context.Context, environ shim.Environment, pathStart string) error {
-	ctx, cancel := context.WithTimeout(ctx, proofTimeout)
+	ctx, cancel := context.WithTimeout(ctx, startTimeout)
 	defer cancel()
 	var complaints bytes.Buffer
 	cmd := exec.CommandContext(ctx, "/bin/cat", "/proc/self/maps")

@@ -20,8 +20,8 @@ const (
 	// containerFile is what Apptainer and enroot bind as a container's /etc/ld.so.preload. The node's own
 	// would bring in other software's lines, and may be missing. It is empty while the node is off.
 	containerFile = string(Dir) + "/ld.so.preload"
-	// trialDir is where new files are tried, since programs may be loading those in Dir.
-	trialDir = Dir + ".new"
+	// stagingDir is where new files are tried, since programs may be loading those in Dir.
+	stagingDir = Dir + ".new"
 	// lockFile is root's alone, so that no user can hold it.
 	lockFile = "/run/cudactx-node.lock"
 
@@ -60,7 +60,7 @@ func On(ctx context.Context, settings shim.Settings, release string) (Status, er
 }
 
 func turnOn(ctx context.Context, settings string) error {
-	if err := errors.Join(install(ctx, trialDir), os.RemoveAll(string(trialDir))); err != nil {
+	if err := errors.Join(install(ctx, stagingDir), os.RemoveAll(string(stagingDir))); err != nil {
 		return err
 	}
 	if err := install(ctx, Dir); err != nil {
@@ -75,7 +75,7 @@ func turnOn(ctx context.Context, settings string) error {
 	return atomicfile.Write(containerFile, []byte(withLine("")), readableByAll)
 }
 
-// install writes the shim's files, and proves that programs start with them.
+// install writes the shim's files, and checks that programs start with them.
 func install(ctx context.Context, dir shim.Dir) error {
 	if err := errors.Join(dir.CheckProtected(), dir.CheckReachable()); err != nil {
 		return fmt.Errorf("%s is no place for a library that every program loads: %w", dir, err)
@@ -83,7 +83,7 @@ func install(ctx context.Context, dir shim.Dir) error {
 	if err := dir.Write(); err != nil {
 		return err
 	}
-	return prove(ctx, dir, shim.Environment{}.WithShim(dir, shim.Settings{}))
+	return checkStarts(ctx, dir, shim.Environment{}.WithShim(dir, shim.Settings{}))
 }
 
 // Off keeps the shim from every process that has not loaded it yet.

@@ -8,9 +8,9 @@ import (
 )
 
 var (
-	// globalsWithValue are the options of runc and crun that stand before the subcommand, and
+	// globalOptionsWithValue are the options of runc and crun that stand before the subcommand, and
 	// whose value may be a word of its own. NVIDIA's runtime takes runc's.
-	globalsWithValue = []string{"root", "log", "log-format", "log-level", "criu", "rootless", "cgroup-manager"}
+	globalOptionsWithValue = []string{"root", "log", "log-format", "log-level", "criu", "rootless", "cgroup-manager"}
 	// startingSubcommands make a container from a bundle. A restored one must be given the
 	// mounts that it had at its checkpoint.
 	startingSubcommands = []string{"create", "run", "restore"}
@@ -27,7 +27,7 @@ type call struct {
 func parseCall(args []string) (call, error) {
 	for len(args) > 0 && strings.HasPrefix(args[0], "-") {
 		name := strings.TrimLeft(args[0], "-")
-		if args = args[1:]; len(args) > 0 && slices.Contains(globalsWithValue, name) {
+		if args = args[1:]; len(args) > 0 && slices.Contains(globalOptionsWithValue, name) {
 			args = args[1:]
 		}
 	}

@@ -46,7 +46,7 @@ func TestBundleToStart(t *testing.T) {
 	}
 	for _, option := range []string{"--config other.json", "--conf=other.json", "-f other.json", "--bund /b", "-b/b", "-db /b", "--bundle"} {
 		_, err := parseCall(strings.Fields("run id " + option))
-		Equal(t, option+" is refused", err != nil, true)
+		WantFailure(t, option, err)
 	}
 }
 

@@ -115,7 +115,9 @@ func FuzzConfig(f *testing.F) {
 			return
 		}
 		edited := Must(parseDocument(d.with(&Edit{[]Mount{{Destination: mountPoint, Source: copyName}}, c.preloadWithShim()}).text()))(t)
-		Equal(t, "seen as edited", edited.isEdited(), true)
+		if !edited.isEdited() {
+			t.Errorf("this is not seen as edited: %s", edited.text())
+		}
 		restored := edited.withoutEdit()
 		if after := Must(parseContainer(restored.text()))(t); !reflect.DeepEqual(after, c) || !reflect.DeepEqual(others(t, restored), others(t, d)) {
 			t.Errorf("%s became %s", text, restored.text())

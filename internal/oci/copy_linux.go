@@ -41,8 +41,8 @@ func (c shimCopy) write(settings shim.Settings) error {
 // label lets containers that SELinux confines read the files. It does nothing where files have no labels.
 func (c shimCopy) label() error {
 	const attribute, label = "security.selinux", "system_u:object_r:container_file_t:s0"
-	present := make([]byte, 1024)
-	if n, err := unix.Getxattr(string(c), attribute, present); err != nil || !strings.Contains(string(present[:n]), ":") {
+	current := make([]byte, 1024)
+	if n, err := unix.Getxattr(string(c), attribute, current); err != nil || !strings.Contains(string(current[:n]), ":") {
 		return nil
 	}
 	return c.each(func(path string) error {

@@ -13,7 +13,7 @@ import (
 // program whose arguments and variables take over 6 MiB, and little else in these files is large.
 const maxFileSize = 8 << 20
 
-// plainFile is one that an engine has written for the runtime.
+// plainFile is a regular file that an engine has written for the runtime.
 type plainFile struct {
 	path    string
 	info    fs.FileInfo
@@ -35,7 +35,7 @@ func readFile(path string) (file plainFile, err error) {
 	return file, err
 }
 
-// replace keeps the file's owner and permissions, since a container's environment may hold secrets.
+// replace gives the file new content. It keeps the file's owner and permissions, since a container's environment may hold secrets.
 func (f plainFile) replace(content []byte) error {
 	owner := f.info.Sys().(*syscall.Stat_t)
 	return replaceFile(f.path, content, func(file *os.File) error {

@@ -10,7 +10,7 @@ import (
 )
 
 // Log sends a line to the system log that listens at socket. A runtime's own output is the
-// container's, and engines take its log file for its error, so neither will do. Unlike package
+// container's, and engines take its log file for its error, so neither can be used. Unlike package
 // log/syslog, this drops the line rather than keep a container waiting for a busy log.
 func Log(socket, message string) {
 	fd, err := unix.Socket(unix.AF_UNIX, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, 0)

@@ -43,14 +43,14 @@ func (o Options) prepareContainer(bundle string) error {
 	if wasEdited {
 		d = d.withoutEdit()
 	}
-	edit, refusal := o.editOf(d, bundle)
+	edit, editErr := o.editOf(d, bundle)
 	switch {
 	case edit != nil:
 		return file.replace(d.with(edit).text())
 	case wasEdited:
-		return errors.Join(refusal, file.replace(d.text()))
+		return errors.Join(editErr, file.replace(d.text()))
 	default:
-		return refusal
+		return editErr
 	}
 }
 
@@ -79,13 +79,13 @@ func (o Options) editOf(d document, bundle string) (*Edit, error) {
 	return o.Edit(c, dir, dir)
 }
 
-// isInUserNamespace reports whether this process is in one, as the runtime of an engine without root is.
+// isInUserNamespace reports whether this process is in a user namespace, as the runtime of an engine without root is.
 func isInUserNamespace() bool {
 	users, err := os.ReadFile("/proc/self/uid_map")
 	return err == nil && !slices.Equal(strings.Fields(string(users)), []string{"0", "0", "4294967295"})
 }
 
-// editedBundle returns that of the container which a command joins, or "" if that has no copy of the shim.
+// editedBundle returns the bundle of the container which a command joins, or "" if that has no copy of the shim.
 // The call does not name it, and asking the runtime would cost more than all else here. But engines put
 // the file for the command's process ID into the bundle or below it, and have the container's ID in that path.
 func (c call) editedBundle() string {

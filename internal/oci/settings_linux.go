@@ -24,7 +24,7 @@ var (
 	wholeUUID = regexp.MustCompile(`^(GPU|MIG)-[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$`)
 )
 
-// settings returns those of a container's shim.
+// settings returns the settings for a container's shim.
 func (o Options) settings(c Container) (settings shim.Settings, err error) {
 	settings.Queries = o.Queries
 	policy := o.Policy
@@ -81,7 +81,7 @@ func (o Options) Modes(policy flags.Policy) (*shim.Modes, error) {
 	return modes, nil
 }
 
-// rules returns one for each device that a single selector picks.
+// rules returns a rule for each device that a single selector picks.
 func (o Options) rules(text string, mode flags.Mode) (rules []shim.Rule, err error) {
 	if wholeUUID.MatchString(text) {
 		return []shim.Rule{{UUID: text, Mode: mode}}, nil

@@ -129,7 +129,7 @@ func (c *Change) applyLocked() error {
 	return err
 }
 
-// enforceWantedLocked puts the wanted mode in force for good, as a retain must. It is a
+// enforceWantedLocked puts the wanted mode in force and commits it, as a retain must. It is a
 // whole change, from ProposeAgain to Commit, under one hold of the state lock.
 func (d *Device) enforceWantedLocked(state contextState) error {
 	if d.leavesAloneLocked(state) {

@@ -20,7 +20,7 @@ const (
 	proposed  changeState = iota // the flags know nothing of it
 	applied                      // the flags may depend on it, and it may yet be withdrawn
 	withdrawn                    // it has failed, and the flags have yet to be put back
-	committed                    // it has succeeded for good
+	committed                    // it has succeeded, and cannot be undone
 	closed                       // it no longer matters, and is out of the list
 )
 

@@ -14,7 +14,7 @@ const bufferIDAttribute = 7
 
 // tag is one byte of GPU memory that stands in for a context ID before CUDA 12.
 // It goes with the context, and the driver never gives its buffer ID to another
-// allocation. A stream or event would not do, since using a destroyed one can crash.
+// allocation. A stream or event cannot be used, since using a destroyed one can crash.
 //
 // It is never freed, which would wait for all the context's work. Instead the
 // managers share one for each life of the context.
@@ -68,7 +68,7 @@ func (c tagCalls) bufferID(address uintptr) (uint64, error) {
 	return q.bufferID, err
 }
 
-// contextID is never 0.
+// contextID returns an ID made from the tag, which is never 0.
 func (t *tag) contextID() cuda.ContextID { return cuda.ContextID(t.bufferID + 1) }
 
 // exists reports whether the tag's life of the context is the present one.

@@ -62,7 +62,7 @@ func (d *Device) checkResetLocked(ctx context.Context) error {
 		return ErrHeld
 	}
 	// Read the state for Status to show during the reset. An error is no reason to
-	// refuse, since the reset may cure it.
+	// refuse, since the reset may clear it.
 	_, _ = d.inspectLocked()
 	if err := ctx.Err(); err != nil {
 		return deadline.NoAnswer(err)

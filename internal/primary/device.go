@@ -68,7 +68,7 @@ type identity struct {
 	info   cuda.DeviceInfo
 }
 
-// New makes no driver call. attach is called for each new activation, before
+// New returns a Device, and makes no driver call. attach is called for each new activation, before
 // anyone can share it.
 func New(config Config, ordinal int, attach func(*Activation) Attachment) *Device {
 	config.Log = config.Log.With("device", ordinal)

@@ -33,7 +33,7 @@ func (d *Device) tellShim(mode flags.Mode) bool {
 	return control.SetMode(d.config.Driver, d.info.UUID, d.Ordinal(), mode)
 }
 
-// addExtraBitsLocked is for a manager that has no mode for the device.
+// addExtraBitsLocked sets the extra bits of a manager that has no mode for the device.
 func (d *Device) addExtraBitsLocked(state contextState) error {
 	if word := state.inForce | d.config.ExtraBits; word != state.inForce {
 		return d.writeFlagsLocked(state, flags.Keep, word)

@@ -102,7 +102,7 @@ func (d *Device) readContext(handle cuda.Context, state *contextState) (err erro
 		state.fault = checkHealth(driver)
 		word, err := driver.CtxFlags()
 		if errors.Is(err, cuda.ErrorNotSupported) {
-			return nil // the device's report will do
+			return nil // the device's report is enough
 		}
 		state.inForce = state.reported.WithMode(flags.Auto) | flags.Bits(word)&^mapHostBit
 		return err

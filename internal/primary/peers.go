@@ -22,7 +22,7 @@ func (d *Device) Connect(ctx context.Context, peer *Device) error {
 	return err
 }
 
-// connectLock is one for each peer, so that a hung one holds up no other.
+// connectLock returns the lock for a peer. Each has its own, so that a hung one holds up no other.
 func (d *Device) connectLock(peer *Device) *deadline.Mutex {
 	d.shared.mu.Lock()
 	defer d.shared.mu.Unlock()

@@ -93,7 +93,7 @@ func (a *Activation) finishOnce(finish func() error) (err error) {
 	return err
 }
 
-// currentActivation adds no reference, and may return nil.
+// currentActivation returns the current activation or nil, and adds no reference.
 func (d *Device) currentActivation() *Activation {
 	d.shared.mu.Lock()
 	defer d.shared.mu.Unlock()

@@ -57,7 +57,7 @@ func heldFor(holder *deadline.Holder, length time.Duration) bool {
 }
 
 // read returns the status, without the fields that are the manager's own. While the release of a
-// borrowed context keeps the state lock, it makes do with what that borrowing saw.
+// borrowed context keeps the state lock, it uses what that borrowing saw.
 func (d *Device) read(ctx context.Context) (Status, error) {
 	s, err := d.readDriver(ctx)
 	if seen := d.shared.borrowed.Load(); seen != nil && errors.Is(err, context.DeadlineExceeded) {

@@ -13,7 +13,7 @@ type Labels string
 
 var escaper = strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`)
 
-// Label returns one. Its value must be valid UTF-8.
+// Label returns a single label. Its value must be valid UTF-8.
 func Label(name, value string) Labels {
 	return Labels("," + name + `="` + escaper.Replace(value) + `"`)
 }

@@ -11,9 +11,9 @@ import (
 // DisableVariable names the environment variable that turns cudactx off for a job.
 const DisableVariable = "CUDACTX_DISABLE"
 
-// Disables says whether a value of [DisableVariable] turns cudactx off. Any does that is no
-// spelling of false, so that a slip in an emergency still works. The shim and the Python module
-// read it alike: tests hold all three to testdata/off_switch.json.
+// Disables says whether a value of [DisableVariable] turns cudactx off. Any value does unless it
+// spells false, so that a slip in an emergency still works. The shim and the Python module
+// read it in the same way: tests hold all three to testdata/off_switch.json.
 func Disables(value string) bool {
 	text, _, _ := strings.Cut(value, "#") // as an env file leaves a note
 	word := usertext.Word(text)

@@ -12,7 +12,7 @@ const (
 	// PreloadVariable names the system loader's list of libraries for every program.
 	PreloadVariable = "LD_PRELOAD"
 	// CacheVariable names the directory for the shim's files, where they are not installed. Its
-	// owner and permissions are the affair of whoever sets it.
+	// owner and permissions are up to whoever sets it.
 	CacheVariable = "CUDACTX_CACHE"
 	// PathVariable names the system loader's list of directories.
 	PathVariable = "LD_LIBRARY_PATH"
@@ -90,7 +90,7 @@ func (e Environment) withoutStandIn() Environment {
 	return e.withoutEntries(PathVariable, strings.Split(e.Get(PathVariable), ":"), isStandIn).Without(dirVariable)
 }
 
-// withoutEntries takes the unwanted ones from a variable's entries. If there are none, it leaves the text as it is.
+// withoutEntries removes the unwanted entries from a variable's list. If there are none, it leaves the text as it is.
 func (e Environment) withoutEntries(name string, entries []string, isUnwanted func(string) bool) Environment {
 	switch rest := slices.DeleteFunc(slices.Clone(entries), isUnwanted); len(rest) {
 	case len(entries):

@@ -11,7 +11,7 @@ import (
 const (
 	// ShimName is also the shim's soname, and the name of its file in memory.
 	ShimName = control.Soname
-	// PreloadName is the first stage's.
+	// PreloadName is the name of the first stage.
 	PreloadName = "libcudactx-preload.so"
 	// SettingsName is optional, and holds the text of [Settings] for all who preload from there.
 	SettingsName = "settings"
@@ -40,7 +40,7 @@ var platforms = []struct {
 // expandedPlatforms are what is left of $PLATFORM after a second shell, or make, has expanded it.
 var expandedPlatforms = []string{"", "LATFORM"}
 
-// File is one of those that a [Dir] must hold.
+// File is one of the files that a [Dir] must hold.
 type File struct {
 	Name    string // relative, with slashes
 	Content []byte

@@ -30,7 +30,7 @@ func sameUnderTheShim(t *testing.T, words ...string) string {
 		}
 	}
 	Equal(t, "output", stdout[1].String(), stdout[0].String())
-	Equal(t, "it got stuck even untouched", strings.Contains(stdout[0].String(), "deadlock") || strings.Contains(stdout[0].String(), "stalled"), false)
+	WantNoText(t, stdout[0].String(), "deadlock", "stalled") // or it is stuck even without the shim
 	t.Log(stdout[1].String(), stderr[0].String(), stderr[1].String())
 	return stderr[1].String()
 }
@@ -65,7 +65,7 @@ func TestAStaticProgramOnTheGPU(t *testing.T) {
 	stderr := sameUnderTheShim(t, buildCUDA(t, "--default-stream=per-thread", "testdata/program.cu"))
 	WantText(t, stderr, "stream slept", "event slept", "device slept", "copy slept", "free slept", "full queue ")
 	Equal(t, "lives in which the flag read as block", strings.Count(stderr, "scheduling flag 4"), 3)
-	Equal(t, "a wait spun", strings.Contains(stderr, "spun"), false)
+	WantNoText(t, stderr, "spun")
 }
 
 // TestOrderingOnTheGPU runs programs that would notice a call that is late, or one that they did not make.

@@ -13,7 +13,7 @@ const Supported = true
 //go:embed lib/empty_*.so
 var emptyLibraries embed.FS
 
-// Files returns those that a [Dir] must hold.
+// Files returns the files that a [Dir] must hold.
 func Files() []File { return filesFor(runtime.GOARCH, library, stage, emptyLibrary) }
 
 func emptyLibrary(arch string) []byte {

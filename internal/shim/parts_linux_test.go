@@ -164,7 +164,7 @@ func (p parts) testCommand(t *testing.T) {
 		cmd.Args = strings.Split(line, "|")
 		short, whole, _ := strings.Cut(string(Must(cmd.Output())(t)), "\n")
 		Equal(t, line, short, want)
-		Equal(t, "the whole line has the secret", strings.Contains(whole, "KEY"), strings.Contains(line, "KEY"))
+		WantTextIf(t, strings.Contains(line, "KEY"), whole, "KEY")
 	}
 }
 
@@ -199,7 +199,7 @@ func TestNativePartsFormNoCycle(t *testing.T) {
 			follow(append(chain, next))
 		}
 	}
-	Equal(t, "parts were found", len(uses) > len(folders), true)
+	Above(t, "parts found", len(uses), len(folders))
 	for part := range uses {
 		follow([]string{part})
 	}

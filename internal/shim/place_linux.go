@@ -17,7 +17,7 @@ import (
 	"github.com/cudactx/cudactx/internal/usertext"
 )
 
-// rootCache is root's, whose home is closed to the users that its programs may become.
+// rootCache is root's cache. Root's home is closed to the users that its programs may become.
 const rootCache = "/var/cache/cudactx"
 
 // installedDirs are relative to the command's directory: in a deb or an rpm, in a wheel, and in an archive.
@@ -83,7 +83,8 @@ func checkOwnCache(dir Dir) error {
 	return dir.CheckReachable()
 }
 
-// writeInto names the directory after the files' content, so that releases and architectures can share a cache.
+// writeInto writes the files into a directory of a cache. That is named after their content, so that
+// releases and architectures can share the cache.
 func writeInto(cache string, check func(Dir) error) (Dir, error) {
 	cache, err := resolve(cache)
 	if err != nil {

@@ -2,7 +2,7 @@ package shim
 
 // Every program that is started with the shim runs its files, so no other user may be able to
 // change them. The variable that names them also reaches other nodes, where they may be missing.
-// So a directory such as /tmp will not do, although it is sticky: there, anyone could be first.
+// So a directory such as /tmp cannot be used, although it is sticky: there, anyone could be first.
 
 import (
 	"errors"
@@ -20,7 +20,7 @@ import (
 // writers is who may be able to change the files, beside root and this user.
 type writers struct{ users, groups []uint32 }
 
-// writersOf returns those who can replace a command: its owner, and the group that may write to its directory.
+// writersOf returns the users and groups who can replace a command: its owner, and the group that may write to its directory.
 func writersOf(command string) (w writers) {
 	var file, dir unix.Stat_t
 	if unix.Stat(command, &file) == nil {

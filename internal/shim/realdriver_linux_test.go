@@ -24,7 +24,7 @@ func TestRealDrivers(t *testing.T) {
 	program := shimtest.Build(t, "real_driver", "real_driver.c", "-ldl")
 	for _, driver := range drivers {
 		slots := importSlots(t, driver, "sched_yield")
-		Equal(t, driver+" imports sched_yield", len(slots) > 0, true)
+		Above(t, "imports of sched_yield in "+driver, len(slots), 0)
 		r := run{program: program, driver: driver, dir: testDir(t)}
 		want := strings.Repeat("sched_yield: shim\n", len(slots)) + strings.Repeat("cuMemFree: driver\n", 4)
 		Equal(t, driver, r.output(t, driver+" "+strings.Join(slots, " ")), want)

@@ -10,7 +10,7 @@ import (
 	. "github.com/cudactx/cudactx/internal/testbed"
 )
 
-func TestWriteMendsOnlyWhatIsDamaged(t *testing.T) {
+func TestWriteReplacesOnlyWhatIsDamaged(t *testing.T) {
 	if !shim.Supported {
 		t.Skip(shim.ErrUnsupported)
 	}

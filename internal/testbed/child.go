@@ -19,7 +19,7 @@ func Rerun(t testing.TB, args ...string) *exec.Cmd {
 	return exec.CommandContext(t.Context(), words[0], append(words[1:], args...)...)
 }
 
-// InChild runs body in a process of its own, for what changes a process for good:
+// InChild runs body in a process of its own, for what cannot be undone in a process:
 // loading a library, or a GPU fault. prepare, which may be nil, runs in the parent
 // and may change the child's environment and directory.
 func InChild(t *testing.T, prepare func(*exec.Cmd), body func()) {

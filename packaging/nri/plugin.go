@@ -66,7 +66,7 @@ func (p *plugin) findDirOnNode(pods []*api.PodSandbox, containers []*api.Contain
 	return ""
 }
 
-// removeCopiesExcept removes those of containers that went while the plugin was not connected.
+// removeCopiesExcept removes the copies of containers that were removed while the plugin was not connected.
 func (p *plugin) removeCopiesExcept(containers []*api.Container) {
 	entries, err := os.ReadDir(p.dir)
 	if err != nil {
@@ -124,7 +124,7 @@ func (p *plugin) RemoveContainer(_ context.Context, _ *api.PodSandbox, c *api.Co
 	return nil
 }
 
-// describe turns NRI's description of a container into that of package oci.
+// describe turns NRI's description of a container into package oci's.
 func describe(c *api.Container) oci.Container {
 	described := oci.Container{Env: c.GetEnv(), Annotations: c.GetAnnotations()}
 	for _, m := range c.GetMounts() {

@@ -2,7 +2,7 @@
 
 package loader_test
 
-// The search under other users, privileges and languages, and the cures that errors name.
+// The search under other users, privileges and languages, and the fixes that errors name.
 
 import (
 	"fmt"
@@ -101,7 +101,7 @@ func TestDependencyBesideTheDriver(t *testing.T) {
 			}
 		}
 	}}
-	t.Run("the error names a cure", func(t *testing.T) {
+	t.Run("the error names a fix", func(t *testing.T) {
 		m.search(t, func(_, tried string) {
 			WantText(t, tried, "@"+dir+"/libcuda.so.1 it needs libnvidia-helper.so", "add @"+dir+" to LD_LIBRARY_PATH before the program starts true")
 		})
@@ -122,7 +122,7 @@ func TestHiddenDriverIsNamed(t *testing.T) {
 		WantText(t, fmt.Sprint(Must(cuda.Load())(t).Init()),
 			"the loaded library is "+strconv.Quote(root+compat), "set CUDACTX_LIBRARY to "+strconv.Quote(root+host))
 		t.Setenv("CUDACTX_LIBRARY", root+host)
-		Equal(t, "the library after the cure", Must(cuda.Load())(t).Path(), root+host)
+		Equal(t, "the library after the fix", Must(cuda.Load())(t).Path(), root+host)
 	})
 }
 

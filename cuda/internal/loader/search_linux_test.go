@@ -135,7 +135,7 @@ func TestStubIsClosedAndSkipped(t *testing.T) {
 	onMachine(t, "@/stubs:@/real", map[string]Variant{"/stubs/libcuda.so.1": Stub, "/real/libcuda.so.1": Good},
 		func(found, _ string) {
 			Equal(t, "found", found, "/real/libcuda.so.1")
-			Equal(t, "the stub is still open", strings.Contains(string(Must(os.ReadFile("/proc/self/maps"))(t)), "/stubs/"), false)
+			WantNoText(t, string(Must(os.ReadFile("/proc/self/maps"))(t)), "/stubs/")
 		})
 }
 

@@ -30,7 +30,7 @@ func (h handle) lookUp(name string) abi.Func {
 }
 
 // lookUpOwn finds a function in the library or its dependencies, and never a layer's hook.
-// Nor does it wake the layer, which would load the driver for good.
+// Nor does it wake the layer, which would load the driver permanently.
 func (h handle) lookUpOwn(name string) abi.Func {
 	text, err := unix.BytePtrFromString(name)
 	if err != nil {

@@ -1,6 +1,6 @@
 // A GPU-sharing layer in the manner of HAMi, to be preloaded. Its dlsym answers some of the
 // driver's names with hooks, whatever the handle. The first such question makes it open
-// libcuda.so.1 for good. It does its job by printing "layer" when it sees the driver started.
+// libcuda.so.1 permanently. It does its job by printing "layer" when it sees the driver started.
 #include <dlfcn.h>
 #include <stdio.h>
 #include <string.h>

@@ -2,6 +2,7 @@ package counters
 
 import (
 	"encoding/json"
+	"fmt"
 	"math"
 	"os"
 	"slices"
@@ -15,7 +16,7 @@ import (
 
 func TestEveryStateHasASentence(t *testing.T) {
 	for _, state := range States {
-		Equal(t, string(state)+" has a sentence", state.Sentence() != "", true)
+		NotEqual(t, "the sentence of "+string(state), state.Sentence(), "")
 	}
 }
 
@@ -96,21 +97,24 @@ func FuzzPage(f *testing.F) {
 			sum := p.Totals(time.Duration(now))
 			sum = sum.Plus(sum)
 			all := sum.All()
-			Equal(t, "no total is negative", min(all.Count, int64(all.Asleep), int64(all.Polling), sum.Queries, int64(sum.InDriver)) >= 0, true)
+			AtLeast(t, fmt.Sprintf("the smallest total in %+v", sum), min(all.Count, int64(all.Asleep), int64(all.Polling), sum.Queries, int64(sum.InDriver)), 0)
 			totals = append(totals, sum)
 		}
 		a := totals[1].Since(totals[0], time.Duration(now), time.Second)
 		for _, figure := range []float64{a.CPU, a.Asleep, a.Polling, a.InDriver, a.WaitsPerSecond, a.QueriesPerSecond} {
-			Equal(t, "a finite figure of 0 or more", figure >= 0 && !math.IsInf(figure, 0), true)
+			Between(t, fmt.Sprintf("a figure of %+v", a), figure, 0, math.MaxFloat64)
 		}
-		Equal(t, "a known state", slices.Contains(States[:], a.State()), true)
+		if !slices.Contains(States[:], a.State()) {
+			t.Errorf("%+v has the unknown state %q", a, a.State())
+		}
 	})
 }
 
 func TestALeaseKeepsOtherTrialsOffUntilItRunsOut(t *testing.T) {
 	p, now := newPage(), time.Unix(1e9, 0)
 	var first, second Lease
-	Equal(t, "the first, twice", first.Request(p, TrialSpin, now) && first.Request(p, NoTrial, now), true)
+	Equal(t, "the first", first.Request(p, TrialSpin, now), true)
+	Equal(t, "the first, once more", first.Request(p, NoTrial, now), true)
 	Equal(t, "the second meanwhile", second.Request(p, TrialSpin, now.Add(TrialLife/2)), false)
 	Equal(t, "the second afterwards", second.Request(p, TrialSpin, now.Add(TrialLife)), true)
 	first.Release(p)

@@ -8,9 +8,9 @@ import (
 	"github.com/cudactx/cudactx/flags"
 )
 
-// Device is one that a process has used.
+// Device is a GPU that a process has used.
 type Device struct {
-	// Ordinal is the one that the process knows it by.
+	// Ordinal is the number that the process knows it by.
 	Ordinal int
 	// Own is the mode that the process gave it, and Mode the one in force after "cudactx set".
 	Own, Mode flags.Mode
@@ -30,7 +30,7 @@ func Requestable(mode flags.Mode) bool {
 	return mode == flags.Adaptive || mode == flags.Block || mode == flags.Spin
 }
 
-// UsedDevices returns them in the order of their ordinals, without those whose entry is junk.
+// UsedDevices returns the devices that the process has used, in the order of their ordinals, without those whose entry is junk.
 func (p *Page) UsedDevices() (devices []Device) {
 	requested := flags.Mode(p.RequestedMode)
 	for ordinal, entry := range p.Devices {

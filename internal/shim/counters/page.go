@@ -1,5 +1,5 @@
 // Package counters reads the page of counters that the shim keeps for each process, and
-// names the state that they show. It makes no system call: package live finds the pages.
+// names the state that they show. It makes no system call: package live/finder finds the pages.
 //
 // Whoever can open a page can write anything into it, so no value in one is trusted.
 package counters

@@ -4,9 +4,9 @@ package counters
 
 // The thresholds. The first three are shares of a core.
 const (
-	hot     = 0.4 // under a half, so that a loop that shares its core with one other thread counts
-	notable = 0.25
-	little  = 0.05
+	hotShare     = 0.4 // under a half, so that a loop that shares its core with one other thread counts
+	notableShare = 0.25
+	littleShare  = 0.05
 	// A loop around a query makes several times manyQueries a second, even in Python. Code that
 	// sleeps between its queries mostly makes fewer.
 	manyQueries = 100_000
@@ -14,7 +14,7 @@ const (
 )
 
 // HotOutsideWaits says whether a process burns much of a core that polling in its waits does not explain.
-func (a Activity) HotOutsideWaits() bool { return a.CPU-a.Polling-a.InDriver >= hot }
+func (a Activity) HotOutsideWaits() bool { return a.CPU-a.Polling-a.InDriver >= hotShare }
 
 // State names the state of a process whose driver calls the shim's pause.
 func (a Activity) State() State {
@@ -28,17 +28,17 @@ func (a Activity) State() State {
 	switch {
 	case a.QueriesPerSecond >= manyQueries && a.HotOutsideWaits():
 		return Polling
-	case spun >= notable && spun >= notable*allWaiting:
+	case spun >= notableShare && spun >= notableShare*allWaiting:
 		return Spinning
-	case slept >= notable:
+	case slept >= notableShare:
 		return Sleeping
-	case a.CPU >= hot:
+	case a.CPU >= hotShare:
 		return HostBound
-	case slept >= little || a.QueriesPerSecond >= fewQueries: // lightly loaded, or sleeping between queries of its own
+	case slept >= littleShare || a.QueriesPerSecond >= fewQueries: // lightly loaded, or sleeping between queries of its own
 		return Sleeping
-	case a.CPU >= notable:
+	case a.CPU >= notableShare:
 		return HostBound
-	case a.Polling >= notable: // its waits poll, on a core so crowded that they get little of it
+	case a.Polling >= notableShare: // its waits poll, on a core so crowded that they get little of it
 		return Spinning
 	default:
 		return Idle

@@ -35,7 +35,7 @@ var sentences = map[State]string{
 	Unknown:   "It runs under the shim, but its counters cannot be read.",
 }
 
-// Sentence says what the state means, and gives the cure if it needs one.
+// Sentence says what the state means, and what to do about it, if anything.
 func (s State) Sentence() string { return sentences[s] }
 
 // NeedsAction is false for the states in which no core is wasted.

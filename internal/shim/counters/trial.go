@@ -40,7 +40,7 @@ func (l *Lease) Request(p *Page, request Trial, now time.Time) bool {
 // Release takes the request back, unless another trial has the page by now.
 func (l *Lease) Release(p *Page) { p.Trial.CompareAndSwap(l.word, 0) }
 
-// Launches returns how many the process has made. Junk may make it fall.
+// Launches returns how many launches the process has made. Junk may make it fall.
 func (p *Page) Launches() (all uint64) {
 	for i := range p.Slots {
 		all += p.Slots[i].Launches.Load()
