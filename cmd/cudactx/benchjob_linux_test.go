@@ -15,6 +15,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/cudactx/cudactx/internal/live"
+	"github.com/cudactx/cudactx/internal/live/finder"
+	"github.com/cudactx/cudactx/internal/live/switcher"
 	"github.com/cudactx/cudactx/internal/shim/counters"
 	"github.com/cudactx/cudactx/internal/shim/shimtest"
 	. "github.com/cudactx/cudactx/internal/testbed"
@@ -83,7 +85,7 @@ func (s shell) testTrialsCores(t *testing.T) {
 	Equal(t, "the cores after a trial", allowed(self), before)
 
 	output := s.awaitOutput(t, "pinned cudactx bench --for 2s --pid "+pid, "had no core but the job's")
-	wantNoText(t, output, "Speed:")
+	WantNoText(t, output, "Speed:")
 }
 
 // In a mount namespace of its own, the trial finds itself and the job in one group with a quota of half a CPU.
@@ -184,10 +186,10 @@ func (s shell) testTrialEndings(t *testing.T) {
 // A trial that is killed leaves its request behind, as this one does.
 func (s shell) testKilledTrial(t *testing.T) {
 	pid := s.start(t, 1, "cudactx run scenario job waits")[0]
-	killed := Must(live.HoldForTrial(t.Context(), []live.PID{live.PID(Must(strconv.Atoi(pid))(t))}))(t)
+	killed := Must(switcher.HoldForTrial(t.Context(), finder.Host(), []live.PID{live.PID(Must(strconv.Atoi(pid))(t))}))(t)
 	defer killed.Close()
 	Check(t, killed.Request(counters.TrialSpin))
-	next := Must(live.HoldForTrial(t.Context(), killed.PIDs))(t)
+	next := Must(switcher.HoldForTrial(t.Context(), finder.Host(), killed.PIDs))(t)
 	defer next.Close()
 	Check(t, next.Request(counters.TrialSpin))
 	time.Sleep(counters.TrialLife)

@@ -26,9 +26,9 @@ func (s shell) testBench(t *testing.T) {
 	s.want(t, map[string]string{`cudactx bench --runs 1 -- with-env -- sh -c 'program >>turns' >/dev/null; head -1 turns`: "2 driver => 0"})
 	Equal(t, "intercepted", r.Program.Intercepted, true)
 	for _, setup := range r.Program.Setups {
-		wantAbove(t, setup.Name+": the shortest time", setup.Wall.Least, 0)
-		wantAtMost(t, setup.Name+": the shortest time", setup.Wall.Least, setup.Wall.Median)
-		wantAtMost(t, setup.Name+": the median", setup.Wall.Median, setup.Wall.Most)
+		Above(t, setup.Name+": the shortest time", setup.Wall.Least, 0)
+		AtMost(t, setup.Name+": the shortest time", setup.Wall.Least, setup.Wall.Median)
+		AtMost(t, setup.Name+": the median", setup.Wall.Median, setup.Wall.Most)
 	}
 	Check(t, xml.Unmarshal(Must(os.ReadFile(filepath.Join(s.dir, "plot.svg")))(t), new(struct{})))
 
@@ -59,6 +59,6 @@ func (s shell) testBench(t *testing.T) {
 	const deafWorker = `(trap "" TERM; echo >ready; sleep 5; echo survived >&7) & read line <ready`
 	for _, then := range []string{"true", `trap "kill -INT $PPID; exit" TERM; kill -INT $PPID; wait`} {
 		script := "rm -f ready; mkfifo ready; cudactx bench --runs 1 -- sh -c '" + deafWorker + "; " + then + "' 7>&1 >/dev/null 2>&1"
-		wantNoText(t, s.run(t, script), "survived")
+		WantNoText(t, s.run(t, script), "survived")
 	}
 }

@@ -58,7 +58,7 @@ func (s shell) testExportWithHidepid(t *testing.T) {
 				return strings.Contains(text, `cudactx_processes{state="sleeping"} 1`)
 			})
 			for _, label := range []string{`pid="`, `user="root"`, `command="`} {
-				Equal(t, label+" is in\n"+text, strings.Contains(text, label), named)
+				WantTextIf(t, named, text, label)
 			}
 		})
 	}
@@ -78,8 +78,8 @@ func (s shell) testExport(t *testing.T) {
 		if _, rest, found := strings.Cut(text, `job_id="`+jobOr("export-test")+`"} `); found {
 			Must(fmt.Sscan(rest, &total))(t)
 		}
-		wantAtMost(t, "the earlier total", before, total)
-		wantNoText(t, text, "SECRET")
+		AtLeast(t, "the total, against the earlier one", total, before)
+		WantNoText(t, text, "SECRET")
 		return text
 	}
 	Eventually(t, "half a core-second saved", func() bool { rises(); return total > 0.5 })
@@ -87,7 +87,7 @@ func (s shell) testExport(t *testing.T) {
 	Eventually(t, "the end of the process", func() bool { return !strings.Contains(rises(), `pid="`+pid+`"`) })
 	WantText(t, rises(), `job_id="`+jobOr("export-test")+`"} `)
 	if jobOr("") == "" { // otherwise other processes add to the same job
-		wantAtMost(t, "the core-seconds saved", total, time.Since(began).Seconds())
+		AtMost(t, "the core-seconds saved", total, time.Since(began).Seconds())
 	}
 
 	address := strings.TrimSuffix(strings.TrimPrefix(url, "http://"), "/metrics")

@@ -38,7 +38,7 @@ func TestHelperCommandsStayOutOfTheHelp(t *testing.T) {
 	_, listOfCommands := execute(t, exitUsage, "nothing")
 	shown := help + listOfCommands + complete(t, "") + complete(t, "help", "")
 	for _, name := range []string{pythonCommand, shimWaitCommand, launch.DevicesCommand, "internal-manual"} {
-		wantNoText(t, shown, name)
+		WantNoText(t, shown, name)
 		stdout, stderr := execute(t, exitUsage, "help "+name)
 		Equal(t, "the output of help "+name, stdout, "")
 		WantText(t, stderr, "unknown command")

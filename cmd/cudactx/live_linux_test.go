@@ -26,6 +26,9 @@ import (
 	"github.com/cudactx/cudactx/flags"
 	"github.com/cudactx/cudactx/internal/bench"
 	"github.com/cudactx/cudactx/internal/live"
+	"github.com/cudactx/cudactx/internal/live/finder"
+	"github.com/cudactx/cudactx/internal/live/switcher"
+	"github.com/cudactx/cudactx/internal/live/tally"
 	"github.com/cudactx/cudactx/internal/shim/counters"
 	"github.com/cudactx/cudactx/internal/shim/shimtest"
 	. "github.com/cudactx/cudactx/internal/testbed"
@@ -112,7 +115,7 @@ func (s shell) testStates(t *testing.T) {
 			p := awaitState(t, pid, c.state)
 			Equal(t, "mode", p.Mode, c.mode)
 			if c.state != counters.Sleeping {
-				wantAtMost(t, "the percentage saved", p.Saved, 25)
+				AtMost(t, "the percentage saved", p.Saved, 25)
 			} else if p.Saved <= 25 {
 				Eventually(t, "a saved core", func() bool { return awaitState(t, pid, c.state).Saved > 25 })
 			}
@@ -151,11 +154,11 @@ func (s shell) testWorkers(t *testing.T) {
 func (s shell) testGoWaits(t *testing.T) {
 	pid := s.onDriver(t).start(t, 1, "echo $$; exec cudactx run '"+Must(os.Executable())(t)+"' -test.run=AsAGoJob -- 5ms")[0]
 	Eventually(t, "its first waits", func() bool {
-		snapshot, err := live.Sample(t.Context(), []live.PID{live.PID(Must(strconv.Atoi(pid))(t))}, 0)
+		snapshot, err := tally.Sample(t.Context(), finder.Host(), []live.PID{live.PID(Must(strconv.Atoi(pid))(t))}, 0)
 		return err == nil && snapshot.Processes[0].Totals != nil && snapshot.Processes[0].Totals.All().Asleep > 0
 	})
 	Equal(t, "queries of the program's own", awaitState(t, pid, counters.Sleeping).Totals.Queries, 0)
-	Must(live.Set([]live.PID{live.PID(Must(strconv.Atoi(pid))(t))}, live.Request{Mode: flags.Spin}))(t)
+	Must(switcher.Set(finder.Host(), []live.PID{live.PID(Must(strconv.Atoi(pid))(t))}, switcher.Request{Mode: flags.Spin}))(t)
 	awaitState(t, pid, counters.Spinning)
 }
 
@@ -232,7 +235,7 @@ func (s shell) testWatch(t *testing.T) {
 	defer cancel()
 	Equal(t, "exit code", run(ctx, world{endAfterTwo, &stderr, false, nil}, []string{"ps", "--watch", pid}), exitFailed)
 	WantText(t, stderr.String(), "process "+pid+": it ")
-	wantNoText(t, stdout.String(), "\x1b")
+	WantNoText(t, stdout.String(), "\x1b")
 }
 
 // awaitOutput runs a script until its output has a text, and returns that output.
@@ -256,9 +259,9 @@ func (s shell) testReport(t *testing.T) {
 	var wall, cpu float64
 	_, times, _ := strings.Cut(output, "cudactx: time ")
 	Must(fmt.Sscanf(times, "%f s wall, %f s CPU", &wall, &cpu))(t)
-	wantAtMost(t, "the time waited, against the wall time in "+output, 0.1, wall)
-	wantAbove(t, "the CPU time in "+output, cpu, 0)
-	wantAtMost(t, "the CPU time in "+output, cpu, 1.1*wall)
+	AtLeast(t, "the wall time in "+output, wall, 0.1)
+	Above(t, "the CPU time in "+output, cpu, 0)
+	AtMost(t, "the CPU time in "+output, cpu, 1.1*wall)
 
 	WantText(t, s.run(t, "cudactx run --report --full-command --sync block,1=spin program"), "mode 0=block,1=spin")
 	WantText(t, s.run(t, "cudactx run --report --full-command scenario job waits 1 "+strings.Repeat("x", 5000)), "xxx... cudactx: mode adaptive")
@@ -270,7 +273,7 @@ func (s shell) testStatesInBench(t *testing.T) {
 	for kind, state := range stateOfJob {
 		// Only the worker does that, and it skips its exit handlers.
 		output := s.awaitOutput(t, "cudactx bench --runs 1 -- scenario workers rests "+kind+" 15", fmt.Sprintf("its state was %s: %s", state, state.Sentence()))
-		Equal(t, "a note that no wait was intercepted, in "+output, strings.Contains(output, "No wait was intercepted"), kind != "waits")
+		WantTextIf(t, kind != "waits", output, "No wait was intercepted")
 	}
 }
 

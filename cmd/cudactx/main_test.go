@@ -156,7 +156,7 @@ func TestInfo(t *testing.T) {
 func TestInfoShowsWhatSelectorsSee(t *testing.T) {
 	stdout, _ := execute(t, exitOK, "info --simulate 1 --sync sm_90+=block")
 	WantText(t, stdout, "132 multiprocessors", "(sm_90)", "NUMA node 0", `by rule "sm_90+=block"`)
-	wantNoText(t, stdout, "matches no device")
+	WantNoText(t, stdout, "matches no device")
 }
 
 func TestHardwareQueues(t *testing.T) {
@@ -230,7 +230,7 @@ func TestExclusiveModeIsFineUnderMPS(t *testing.T) {
 	t.Setenv("CUDA_MPS_PIPE_DIRECTORY", "/run/mps/")
 	var stdout bytes.Buffer
 	run(t.Context(), world{&stdout, io.Discard, false, fstest.MapFS{"run/mps/control": {}}}, strings.Fields("info --sync block"))
-	wantNoText(t, stdout.String(), "Warning")
+	WantNoText(t, stdout.String(), "Warning")
 }
 
 func TestSimulatorIsLabelledEverywhere(t *testing.T) {

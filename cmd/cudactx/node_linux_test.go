@@ -117,7 +117,7 @@ func (n testNode) testRefusals(t *testing.T) {
 	} {
 		got := n.run(t, script+unchanged)
 		WantText(t, got, parts...)
-		wantNoText(t, got, "changed =>")
+		WantNoText(t, got, "changed =>")
 	}
 	WantText(t, n.run(t, "on;"+asUser+"cudactx node off; program"), "only root", wrapped)
 	// New files that fail their trial do not replace those that programs are loading.

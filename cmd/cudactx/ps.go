@@ -9,7 +9,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/cudactx/cudactx/internal/exporter"
 	"github.com/cudactx/cudactx/internal/live"
+	"github.com/cudactx/cudactx/internal/live/finder"
+	"github.com/cudactx/cudactx/internal/live/tally"
 	"github.com/cudactx/cudactx/internal/printable/terminal"
 	"github.com/cudactx/cudactx/internal/usertext"
 )
@@ -78,7 +81,7 @@ func (opts *psOptions) conflict() error {
 // runPS holds nothing that needs tidying, so it leaves Ctrl-C to end the process.
 func runPS(ctx context.Context, w world, opts psOptions, pids []live.PID) error {
 	for {
-		snapshot, err := live.Sample(ctx, pids, sampleTime)
+		snapshot, err := tally.Sample(ctx, finder.Host(), pids, sampleTime)
 		nothingToShow := snapshot == nil || (err != nil && len(snapshot.Processes) == 0)
 		writeErr := w.emit(func(out io.Writer) {
 			switch {
@@ -86,7 +89,7 @@ func runPS(ctx context.Context, w world, opts psOptions, pids []live.PID) error 
 				printJSON(out, describeSnapshot(snapshot, opts.by, err))
 			case nothingToShow:
 			case opts.prometheus:
-				snapshot.WritePrometheus(out, opts.fullCommand)
+				exporter.WriteSnapshot(out, snapshot, opts.fullCommand)
 			default:
 				if opts.watch && terminal.Is(w.stdout) {
 					fmt.Fprint(out, clearScreen)

@@ -68,11 +68,11 @@ func (s shell) testHungRank(t *testing.T) {
 			hung := s.start(t, 1, "SLURM_JOB_ID=4242 SLURM_PROCID=7 RANK=1 cudactx run --sync "+mode+" scenario job hangs")[0]
 			var p processReport
 			Eventually(t, "a wait of a second", func() bool { p = executeJSON(t, exitOK, "ps "+hung).Processes[0]; return *p.Waiting >= 1 })
-			wantAtMost(t, "the age of the wait", *p.Waiting, time.Since(began).Seconds())
+			AtMost(t, "the age of the wait", *p.Waiting, time.Since(began).Seconds())
 			Equal(t, "whose it is", fmt.Sprintln(p.User, p.JobID, *p.Rank, p.Devices[0].UUID),
 				fmt.Sprintln(Must(user.Current())(t).Username, jobOr("4242"), 1, shimtest.UUIDs[0]))
 			WantText(t, s.awaitOutput(t, "cudactx ps "+healthy+" "+hung, "WAITING"), "RANK", shimtest.UUIDs[0][:12])
-			wantAtMost(t, "the percentage saved", p.Saved, 100)
+			AtMost(t, "the percentage saved", p.Saved, 100)
 		})
 	}
 }
@@ -107,7 +107,7 @@ func (s shell) testSecrets(t *testing.T) {
 	pid := s.start(t, 1, "cudactx run scenario job rests 0 --api-key SECRET")[0]
 	short, _ := execute(t, exitOK, "ps --prometheus "+pid)
 	WantText(t, short, `command="program"`)
-	wantNoText(t, short, "SECRET")
+	WantNoText(t, short, "SECRET")
 	full, _ := execute(t, exitOK, "ps --prometheus --full-command "+pid)
 	WantText(t, full, "--api-key SECRET")
 }
@@ -118,7 +118,7 @@ func (s shell) testLoaders(t *testing.T) {
 	second := s.start(t, 1, "cudactx run scenario loaders 3"+arguments+"222")[0]
 	table := inTerminal(t, s.command(t, "cudactx ps"), 80)
 	for line := range strings.Lines(table) {
-		wantAtMost(t, "the length of "+line, len([]rune(strings.TrimSpace(line))), 80)
+		AtMost(t, "the length of "+line, len([]rune(strings.TrimSpace(line))), 80)
 	}
 	Equal(t, "rows for each in\n"+table, fmt.Sprint(strings.Count(table, "...111"), strings.Count(table, "...222")), "1 1")
 	WantText(t, table, "\n"+first+" ", "\n"+second+" ", "have used no GPU")
@@ -217,16 +217,16 @@ func (s shell) testRefusals(t *testing.T) {
 	} {
 		reader := "setpriv --bounding-set " + without + " cudactx "
 		r := s.reportOf(t, reader+"ps --json")
-		wantAbove(t, "the processes refused without "+without, r.Unseen.Refused, 0)
+		Above(t, "the processes refused without "+without, r.Unseen.Refused, 0)
 		WantText(t, fmt.Sprint(r.Warnings), hint)
 		output := s.run(t, reader+"ps "+pid+"; "+reader+"set --sync spin "+pid)
-		wantAbove(t, "the hints in "+output, strings.Count(output, hint), 1)
-		wantNoText(t, output, "descriptor")
+		Above(t, "the hints in "+output, strings.Count(output, hint), 1)
+		WantNoText(t, output, "descriptor")
 	}
 	WantText(t, s.run(t, "setpriv --bounding-set -dac_override,-dac_read_search cudactx ps "+launcher), pid, "DAC_READ_SEARCH")
 	WantText(t, s.run(t, "setpriv --bounding-set -all cudactx ps"), "You were refused", "SYS_PTRACE")
 	metrics := s.run(t, "setpriv --bounding-set -all cudactx ps --prometheus")
-	wantNoText(t, metrics, "cudactx_refused_processes 0")
+	WantNoText(t, metrics, "cudactx_refused_processes 0")
 	WantText(t, metrics, "SYS_PTRACE")
 
 	// The reader is started from an open descriptor, since that user may not enter the test's directories.
@@ -245,8 +245,8 @@ func (s shell) testNamespaces(t *testing.T) {
 				t.Fatalf("%s: want one process with totals, got %+v", what, r.Processes)
 			}
 			p, elapsed := r.Processes[0], time.Since(since).Seconds()
-			wantAtMost(t, what+": the age of the wait", *p.Waiting, elapsed)
-			wantAtMost(t, what+": the time in the driver", p.Totals.InDriver, elapsed)
+			AtMost(t, what+": the age of the wait", *p.Waiting, elapsed)
+			AtMost(t, what+": the time in the driver", p.Totals.InDriver, elapsed)
 			return *p.Waiting > 0 && p.Totals.InDriver+p.Totals.Asleep > 0
 		})
 	}
@@ -277,7 +277,7 @@ exec cudactx ps --json --by job "$@"`), s.dir, "in-pod")
 	var r report
 	Eventually(t, "the whole quota saved", func() bool {
 		r = s.reportOf(t, "unshare --mount sh in-pod "+strings.Join(pids, " "))
-		wantAtMost(t, "the cores saved", *r.CoresSaved, 0.5)
+		AtMost(t, "the cores saved", *r.CoresSaved, 0.5)
 		return *r.CoresSaved >= 0.5
 	})
 	Equal(t, "the job", fmt.Sprintln(len(r.Groups), r.Groups[0].JobID, r.Groups[0].Processes, r.Groups[0].Saved), fmt.Sprintln(1, pod, 3, 50))

@@ -21,8 +21,8 @@ func exampleSnapshot() *live.Snapshot {
 			Activity: counters.Activity{CPU: 0.11, WaitsPerSecond: 640},
 			Devices:  []counters.Device{{Ordinal: 1, Own: flags.Adaptive, Mode: flags.Block}},
 		},
-		{PID: 80, Command: []string{"/opt/venv/bin/a"}, State: counters.Unwrapped, Advice: "Wrap it.", Activity: counters.Activity{CPU: 1}},
-		{PID: 900, Command: []string{"b"}, State: counters.Unwrapped, Advice: "Wrap it."},
+		{PID: 80, Command: []string{"/opt/venv/bin/a"}, State: counters.Unwrapped, Cause: "Wrap it.", Activity: counters.Activity{CPU: 1}},
+		{PID: 900, Command: []string{"b"}, State: counters.Unwrapped, Cause: "Wrap it."},
 	}}
 }
 
@@ -60,13 +60,13 @@ func clusterSnapshot() *live.Snapshot {
 		}
 	}
 	s := &live.Snapshot{
-		Saved: 2.3, SavedBy: map[live.Owner]float64{ada: 1.8, bo: 0.5}, Unseen: live.Unseen{Refused: 2, Cure: "be root"},
+		Saved: 2.3, SavedBy: map[live.Owner]float64{ada: 1.8, bo: 0.5}, Unseen: live.Unseen{Refused: 2, Hint: "be root"},
 		Processes: []live.Process{
 			worker(100, ada, 0, time.Millisecond, "1"), worker(101, ada, 1, 754500*time.Millisecond, "1"), worker(200, bo, 0, 0, "2"),
 			{PID: 201, Owner: live.Owner{User: "bo"}, Helper: true, Command: []string{"loader"}, Activity: counters.Activity{CPU: 0.5}},
 		},
 	}
-	s.Processes[2].Hot = &live.Hot{Threads: []live.Thread{{ID: 207, Name: "pool\x1b", CPU: 0.99}}, Switch: "Stop it."}
+	s.Processes[2].Hot = &live.Hot{Threads: []live.Thread{{ID: 207, Name: "pool\x1b", CPU: 0.99}}, Suspect: live.OpenMP}
 	return s
 }
 
@@ -81,7 +81,8 @@ func TestTheTableOfACluster(t *testing.T) {
 101  ada   4242           1     adaptive  10%  90%    12m34s   sleeping  python train.py --confi...1
 200  bo    0f1e2d3c-4...  0     adaptive  10%  90%    -        sleeping  python train.py --confi...2
 
-hot outside its waits (200): "pool\x1b" (207) at 99%. Stop it.
+hot outside its waits (200): "pool\x1b" (207) at 99%. If that is OpenMP's pool, set
+  OMP_WAIT_POLICY=passive.
 Data loaders, launchers and others that have used no GPU are left out: 1, at 50% CPU in all (201).
 You were refused a look into 2 processes, which may or may not use a GPU; be root.
 
@@ -93,7 +94,7 @@ Cores saved in all: 2.30
 		for _, by := range []live.Grouping{"", live.ByJob} {
 			text := show(psView{width: width, by: by})
 			for line := range strings.Lines(text) {
-				wantAtMost(t, "the length of "+line, len(line)-1, width)
+				AtMost(t, "the length of "+line, len(line)-1, width)
 			}
 			if by == "" {
 				WantText(t, text, "12m34s", "sleeping", "1\n101 ", "2\n\nhot")

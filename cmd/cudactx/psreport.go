@@ -104,7 +104,7 @@ func describeSnapshot(snapshot *live.Snapshot, by live.Grouping, err error) *rep
 
 func describeProcess(p live.Process) processReport {
 	r := processReport{
-		PID: p.PID, Command: p.Command, State: p.State, Advice: p.Advice, Mode: counters.ModeText(p.Devices),
+		PID: p.PID, Command: p.Command, State: p.State, Advice: advice(p), Mode: counters.ModeText(p.Devices),
 		User: p.User, JobID: p.Job, Rank: p.Rank, Queries: p.Queries.String(),
 		CPU: bench.Rounded(100 * p.Activity.CPU), Saved: bench.Rounded(100 * p.Saved),
 		WaitsPerSecond: bench.Rounded(p.Activity.WaitsPerSecond), CPUSeconds: bench.Rounded(p.CPUTime.Seconds()),
@@ -113,7 +113,7 @@ func describeProcess(p live.Process) processReport {
 		r.Devices = append(r.Devices, deviceModeReport{d.Ordinal, d.Mode, d.Own, d.UUID, d.ProgramChose})
 	}
 	if p.Hot != nil {
-		r.Hot = &hotReport{Advice: p.Hot.Switch}
+		r.Hot = &hotReport{Advice: hotAdvice(p.Hot.Suspect)}
 		for _, t := range p.Hot.Threads {
 			r.Hot.Threads = append(r.Hot.Threads, threadReport{t.ID, t.Name, bench.Rounded(100 * t.CPU)})
 		}

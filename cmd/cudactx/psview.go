@@ -162,8 +162,8 @@ func adviceNotes(processes []live.Process) (notes []string) {
 		pids[n] = append(pids[n], strconv.Itoa(int(p.PID)))
 	}
 	for _, p := range processes {
-		if p.Advice != "" {
-			add(p, note{string(p.State), p.Advice})
+		if sentence := advice(p); sentence != "" {
+			add(p, note{string(p.State), sentence})
 		}
 		if slices.ContainsFunc(p.Devices, func(d counters.Device) bool { return d.ProgramChose }) {
 			add(p, note{"keep", `The program itself chose block, which the default leaves alone; "cudactx run --sync adaptive" would override it.`})
@@ -184,7 +184,7 @@ func hotNotes(processes []live.Process) (notes []string) {
 		for _, t := range p.Hot.Threads {
 			threads = append(threads, fmt.Sprintf("%q (%d) at %s", t.Name, t.ID, percentText(t.CPU)))
 		}
-		notes = append(notes, fmt.Sprintf("hot outside its waits (%d): %s. %s", p.PID, strings.Join(threads, ", "), p.Hot.Switch))
+		notes = append(notes, fmt.Sprintf("hot outside its waits (%d): %s. %s", p.PID, strings.Join(threads, ", "), hotAdvice(p.Hot.Suspect)))
 	}
 	return notes
 }

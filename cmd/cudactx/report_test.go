@@ -61,13 +61,13 @@ func TestJSONFieldsMatchTheRecord(t *testing.T) {
 
 func TestStoredReportsOpenWhole(t *testing.T) {
 	files := Must(filepath.Glob("testdata/format*.json"))(t)
-	wantAbove(t, "the number of stored reports", len(files), 0)
+	Above(t, "the number of stored reports", len(files), 0)
 	for _, file := range files {
 		decoder := json.NewDecoder(bytes.NewReader(Must(os.ReadFile(file))(t)))
 		decoder.DisallowUnknownFields()
 		var r report
 		Check(t, decoder.Decode(&r))
 		Equal(t, "the format of "+file, r.Format, 1)
-		wantAbove(t, "the devices in "+file, len(r.Devices), 0)
+		Above(t, "the devices in "+file, len(r.Devices), 0)
 	}
 }

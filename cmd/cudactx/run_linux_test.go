@@ -126,7 +126,7 @@ func (s shell) testRun(t *testing.T) {
 	} {
 		got := s.run(t, script)
 		WantText(t, got, parts...)
-		wantNoText(t, got, "ran =>")
+		WantNoText(t, got, "ran =>")
 	}
 
 	t.Run("the same process", func(t *testing.T) {

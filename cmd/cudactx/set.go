@@ -9,11 +9,13 @@ import (
 
 	"github.com/cudactx/cudactx/flags"
 	"github.com/cudactx/cudactx/internal/live"
+	"github.com/cudactx/cudactx/internal/live/finder"
+	"github.com/cudactx/cudactx/internal/live/switcher"
 	"github.com/cudactx/cudactx/internal/shim/counters"
 )
 
 type setOptions struct {
-	request live.Request
+	request switcher.Request
 	all     bool
 }
 
@@ -32,7 +34,7 @@ func newSetCommand(w world) *cobra.Command {
 				return syntaxError{err}
 			case opts.all && len(pids) > 0:
 				return syntaxErrorf("give either --all or the IDs of processes")
-			case opts.request == live.Request{} || !hasTarget:
+			case opts.request == switcher.Request{} || !hasTarget:
 				return syntaxErrorf("name a mode and a process, as in: cudactx set --sync block 4242\n" +
 					"--queries can stand for the mode, and --all for the process")
 			}
@@ -66,12 +68,12 @@ func (opts *setOptions) setMode(text string) error {
 
 func runSet(w world, opts setOptions, pids []live.PID) error {
 	request := opts.request
-	var outcome live.Outcome
+	var outcome switcher.Outcome
 	var err error
 	if opts.all {
-		outcome, err = live.SetAll(request)
+		outcome, err = switcher.SetAll(finder.Host(), request)
 	} else {
-		outcome.Switches, err = live.Set(pids, request)
+		outcome.Switches, err = switcher.Set(finder.Host(), pids, request)
 	}
 	writeErr := w.emit(func(out io.Writer) {
 		for _, s := range outcome.Switches {
@@ -90,6 +92,6 @@ func runSet(w world, opts setOptions, pids []live.PID) error {
 }
 
 // settingText names the queries only if they were asked about, and then the mode too, since under spin they do not sleep.
-func settingText(s live.Setting, request live.Request) string {
+func settingText(s switcher.Setting, request switcher.Request) string {
 	return counters.ModeText(s.Devices) + textIf(request.Queries != 0, ", queries "+s.Queries.String())
 }

@@ -32,11 +32,11 @@ func (s shell) wantAside(t *testing.T, script, why, strictCode string) {
 
 	missing := s.run(t, strings.ReplaceAll(script, "RUN", "cudactx run")+" nothing")
 	wantExitCode(t, script+" with a missing program", missing, "127")
-	wantNoText(t, missing, "untouched")
+	WantNoText(t, missing, "untouched")
 
 	strict := s.run(t, strings.ReplaceAll(script, "RUN", "cudactx run --strict")+" echo ran")
 	wantExitCode(t, script+" with --strict", strict, strictCode)
-	wantNoText(t, strict, "ran =>")
+	WantNoText(t, strict, "ran =>")
 }
 
 func (s shell) testSteppingAside(t *testing.T) {

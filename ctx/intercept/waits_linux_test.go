@@ -20,6 +20,9 @@ import (
 	"github.com/cudactx/cudactx/cuda"
 	"github.com/cudactx/cudactx/flags"
 	"github.com/cudactx/cudactx/internal/live"
+	"github.com/cudactx/cudactx/internal/live/finder"
+	"github.com/cudactx/cudactx/internal/live/switcher"
+	"github.com/cudactx/cudactx/internal/live/tally"
 	"github.com/cudactx/cudactx/internal/shim/control"
 	"github.com/cudactx/cudactx/internal/shim/counters"
 	"github.com/cudactx/cudactx/internal/shim/shimtest"
@@ -88,9 +91,11 @@ func (s *service) takesTheShortWay(stream cuda.Stream) bool {
 
 var self = []live.PID{live.PID(os.Getpid())}
 
-func (s *service) set(mode flags.Mode) { Must(live.Set(self, live.Request{Mode: mode}))(s.t) }
+func (s *service) set(mode flags.Mode) {
+	Must(switcher.Set(finder.Host(), self, switcher.Request{Mode: mode}))(s.t)
+}
 
-func (s *service) totals() counters.Totals { return Must(live.OwnCounts())(s.t).Totals }
+func (s *service) totals() counters.Totals { return Must(tally.OwnCounts(finder.Host()))(s.t).Totals }
 
 func TestBothKindsOfWaitAreInStatsAndOnThePage(t *testing.T) {
 	asService(t, func(t *testing.T, s *service) {
@@ -142,7 +147,9 @@ func TestAGoWaitShowsWhileItLasts(t *testing.T) {
 		defer cancel()
 		ended := make(chan error)
 		go func() { ended <- s.WaitStream(ctx, s.stream) }()
-		sample := func() live.Process { return Must(live.Sample(t.Context(), self, 300*time.Millisecond))(t).Processes[0] }
+		sample := func() live.Process {
+			return Must(tally.Sample(t.Context(), finder.Host(), self, 300*time.Millisecond))(t).Processes[0]
+		}
 		sample()
 		s.launch(0, 30*time.Millisecond) // a younger wait comes and goes
 		Check(t, s.WaitStream(t.Context(), 0))
@@ -202,7 +209,7 @@ func TestATrialSwitchesGoWaitsAndTakesTheirThreadsAsOne(t *testing.T) {
 			}()
 			<-done
 		}
-		subject := Must(live.HoldForTrial(t.Context(), self))(t)
+		subject := Must(switcher.HoldForTrial(t.Context(), finder.Host(), self))(t)
 		defer subject.Close()
 		Equal(t, "launches, which Go's markers are not", subject.Launches(), 6)
 		var most uint64

@@ -8,7 +8,8 @@ import (
 	"time"
 
 	"github.com/cudactx/cudactx/internal/launch"
-	"github.com/cudactx/cudactx/internal/live"
+	"github.com/cudactx/cudactx/internal/live/finder"
+	"github.com/cudactx/cudactx/internal/live/tally"
 )
 
 const (
@@ -25,7 +26,7 @@ type Program struct{ Words, Environ []string }
 type ProgramRun struct {
 	Wall, CPU time.Duration
 	// Counts are those of its processes in the setup UnderShim.
-	Counts live.Counts
+	Counts tally.Counts
 }
 
 // Run runs the program once, with no input and no terminal, and then kills the workers
@@ -50,7 +51,7 @@ func (p Program) Run(ctx context.Context, setup Setup) (run ProgramRun, err erro
 	}
 	cmd.Env, cmd.Stdout, cmd.Stderr, cmd.WaitDelay = environ, output, output, stopGrace
 	if setup == UnderShim {
-		stop := live.FollowChildren()
+		stop := tally.FollowChildren(finder.Host())
 		defer func() { run.Counts = stop() }()
 	}
 	began := time.Now()

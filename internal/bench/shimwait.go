@@ -16,7 +16,8 @@ import (
 	"github.com/cudactx/cudactx/cuda"
 	"github.com/cudactx/cudactx/internal/deadline"
 	"github.com/cudactx/cudactx/internal/launch"
-	"github.com/cudactx/cudactx/internal/live"
+	"github.com/cudactx/cudactx/internal/live/finder"
+	"github.com/cudactx/cudactx/internal/live/tally"
 	"github.com/cudactx/cudactx/internal/shim/control"
 	"github.com/cudactx/cudactx/internal/shim/counters"
 )
@@ -111,7 +112,7 @@ func WaitUnderShim(ctx context.Context, ordinal int) (*ShimCheck, error) {
 	if err != nil {
 		return nil, err
 	}
-	before, err := live.OwnCounts()
+	before, err := tally.OwnCounts(finder.Host())
 	if err != nil {
 		return &ShimCheck{Skipped: fmt.Sprintf("the shim's counters cannot be read: %v", err)}, nil
 	}
@@ -123,7 +124,7 @@ func WaitUnderShim(ctx context.Context, ordinal int) (*ShimCheck, error) {
 	if err != nil {
 		return nil, err
 	}
-	after, err := live.OwnCounts()
+	after, err := tally.OwnCounts(finder.Host())
 	if err != nil {
 		return nil, err
 	}

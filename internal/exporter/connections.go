@@ -7,12 +7,13 @@ import (
 	"sync"
 )
 
-// maxConnections is for each of the two kinds. It keeps clients from taking the descriptors that
+// maxConnections limits each of the two kinds of connection. It keeps clients from taking the descriptors that
 // a scan needs, of which a service may have only 1,024.
 const maxConnections = 128
 
-// connections makes room for a new one by closing the oldest of its kind. To keep the new one waiting
-// would let clients that send or read nothing hold up the scrapes, which take only milliseconds.
+// connections tracks the open connections, and makes room for a new one by
+// closing the oldest of its kind. To keep the new one waiting would let clients that
+// send or read nothing hold up the scrapes, which take only milliseconds.
 type connections struct {
 	mu sync.Mutex // guards the lists, each of which has its oldest first
 	// asking is those that have not sent a whole request, and answering those that have.

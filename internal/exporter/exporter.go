@@ -13,6 +13,8 @@ import (
 	"time"
 
 	"github.com/cudactx/cudactx/internal/live"
+	"github.com/cudactx/cudactx/internal/live/finder"
+	"github.com/cudactx/cudactx/internal/live/tally"
 )
 
 // DefaultInterval is short enough to see nearly every GPU job, since starting CUDA and loading
@@ -69,9 +71,9 @@ func newServer(ctx context.Context, latest *latest) *http.Server {
 	return server
 }
 
-// watch fails only if its first scan does.
+// watch scans until ctx ends. It fails only if its first scan does.
 func watch(ctx context.Context, latest *latest, options Options) error {
-	watcher, err := live.Watch()
+	watcher, err := tally.Watch(finder.Host())
 	if err != nil {
 		return fmt.Errorf("cannot scan the processes: %w", err)
 	}
@@ -80,7 +82,7 @@ func watch(ctx context.Context, latest *latest, options Options) error {
 	return nil
 }
 
-// scanUntilDone goes on after a scan that fails. The previous findings stay, and the next scan makes up for it.
+// scanUntilDone publishes the findings of each scan. It goes on after a scan that fails. The previous findings stay, and the next scan makes up for it.
 func scanUntilDone(ctx context.Context, scan func() (*live.Snapshot, error), latest *latest, options Options) {
 	var found *findings
 	totals, failures := newTotals(), 0
@@ -101,7 +103,7 @@ func scanUntilDone(ctx context.Context, scan func() (*live.Snapshot, error), lat
 		}
 		found, failures := found, failures // as they are now, since the text is made later
 		latest.publish(func() []byte {
-			return metricsText(found, failures, view{anonymous: !options.IgnoreHidepid && live.ProcessesArePrivate(), fullCommand: options.FullCommand})
+			return metricsText(found, failures, view{anonymous: !options.IgnoreHidepid && finder.Host().ProcessesArePrivate(), fullCommand: options.FullCommand})
 		})
 	}
 }

@@ -26,7 +26,7 @@ func TestAddresses(t *testing.T) {
 		"": "", "node7": "", "::1": "", "node7:http": "", "-1": "", "127.0.0.1:": "",
 	} {
 		var a Address
-		Equal(t, text+" is refused", a.Set(text) != nil, want == "")
+		WantFailureIf(t, want == "", text, a.Set(text))
 		Equal(t, text, a, want)
 	}
 }
@@ -110,7 +110,7 @@ func TestAnAnonymousViewNamesNobody(t *testing.T) {
 	named, anonymous := string(metricsText(f, 0, view{})), string(metricsText(f, 0, view{anonymous: true}))
 	for _, name := range []string{`"ada"`, `"bob"`, "thesis", "train", "4242"} {
 		WantText(t, named, name)
-		Equal(t, name+" is in\n"+anonymous, strings.Contains(anonymous, name), false)
+		WantNoText(t, anonymous, name)
 	}
 	WantText(t, anonymous, `cudactx_saved_core_seconds_total{user=":all"} 30`, "cudactx_longest_wait_seconds 60", "cudactx_anonymous 1\n",
 		`cudactx_processes{state="sleeping"} 1`, `cudactx_processes{state="idle"} 0`)

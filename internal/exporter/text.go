@@ -33,14 +33,14 @@ func metricsText(f *findings, failedScans int, v view) []byte {
 	}
 	promtext.Single(&out, "cudactx_last_scan_timestamp_seconds", "When the exporter last finished a scan.", float64(f.scannedAt.UnixMilli())/1e3)
 	promtext.Flag(&out, "cudactx_anonymous", "1 if no user, job or process is named, because /proc is mounted with hidepid; see --ignore-hidepid.", v.anonymous)
-	f.snapshot.WriteNodeMetrics(&out)
+	writeNodeMetrics(&out, f.snapshot)
 	if v.anonymous {
 		f.totals.anonymous().write(&out)
 		return out.Bytes()
 	}
 	f.totals.write(&out)
 	shown := fairSelection(f.snapshot.Processes)
-	live.WriteProcessMetrics(&out, shown, v.fullCommand)
+	writeProcessMetrics(&out, shown, v.fullCommand)
 	promtext.Single(&out, "cudactx_omitted_processes", "Processes that are too many to have series of their own. The totals include them.",
 		float64(len(f.snapshot.Processes)-len(shown)))
 	return out.Bytes()

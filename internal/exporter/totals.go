@@ -48,10 +48,10 @@ func (t *totals) add(s *live.Snapshot, now time.Time) {
 	maps.DeleteFunc(t.byJob, func(_ live.Owner, job jobTotal) bool { return now.Sub(job.lastSeen) > jobRetention })
 	if excess := len(t.byJob) - maxJobs; excess > 0 {
 		// Those that ended first go first, and then those that have saved least.
-		leastNeededFirst := func(a, b live.Owner) int {
+		evictionOrder := func(a, b live.Owner) int {
 			return cmp.Or(t.byJob[a].lastSeen.Compare(t.byJob[b].lastSeen), cmp.Compare(t.byJob[a].saved, t.byJob[b].saved))
 		}
-		for _, owner := range slices.SortedFunc(maps.Keys(t.byJob), leastNeededFirst)[:excess] {
+		for _, owner := range slices.SortedFunc(maps.Keys(t.byJob), evictionOrder)[:excess] {
 			delete(t.byJob, owner)
 		}
 	}
@@ -79,7 +79,7 @@ func (t *totals) anonymous() *totals {
 	return &totals{byUser: map[string]float64{allUsers: all}}
 }
 
-// write gives the jobs a metric of their own, so that a sum over either counts nothing twice.
+// write writes the totals. It gives the jobs a metric of their own, so that a sum over either counts nothing twice.
 func (t *totals) write(out io.Writer) {
 	const byUser, byJob = "cudactx_saved_core_seconds_total", "cudactx_job_saved_core_seconds_total"
 	promtext.Declare(out, byUser, "CPU time that a user's processes would have spent spinning, since the exporter started.")
@@ -88,6 +88,6 @@ func (t *totals) write(out io.Writer) {
 	}
 	promtext.Declare(out, byJob, "The same for each job, until some minutes after its end.")
 	for _, owner := range slices.SortedFunc(maps.Keys(t.byJob), live.Owner.Compare) {
-		promtext.Series(out, byJob, owner.Labels(), t.byJob[owner].saved)
+		promtext.Series(out, byJob, ownerLabels(owner), t.byJob[owner].saved)
 	}
 }

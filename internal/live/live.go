@@ -1,9 +1,15 @@
-// Package live finds the processes that have loaded the CUDA driver, tells whose they are, reads
-// the shim's counters in them, names their state and switches their mode.
+// Package live holds the types that describe running CUDA processes. The work is done by the packages below it:
 //
-// It works through /proc alone, so the kernel decides who may see or switch which process,
+//   - procfs reads /proc, from a root and with a clock that are passed in.
+//   - finder finds the processes that have loaded the driver, and their pages of counters.
+//   - tally adds up what they did and saved between two readings.
+//   - switcher changes their mode, until further notice or for a trial.
+//
+// All of it works through /proc alone, so the kernel decides who may see or switch which process,
 // and no driver is started. A process may end at any moment, and chooses its own name,
 // command line, environment and counters: all of those are handled as untrusted input.
+//
+// A job is what a user or a scheduler started. It may have many processes, and its workers are those that use a GPU.
 package live
 
 import (
@@ -26,8 +32,8 @@ type Process struct {
 	// Helper is true for one that has used no GPU, and whose parent or child has: a data loader, or a launcher at rest.
 	Helper bool
 	State  counters.State
-	// Advice is the cure for its state, or the cause of an unknown one. It is empty if no action is needed.
-	Advice   string
+	// Cause is a sentence on why it has no counters that can be read. It is empty if the state says enough.
+	Cause    string
 	Activity counters.Activity
 	// Saved is the cores that its sleeping waits would have kept spinning.
 	Saved float64
@@ -47,11 +53,28 @@ type Process struct {
 type Hot struct {
 	// Threads are the busiest few, in falling order.
 	Threads []Thread
-	// Switch is a sentence on the settings that may stop them.
-	Switch string
+	// Suspect is the library that they probably spin in.
+	Suspect Suspect
 }
 
-// Thread is one of a process's. Its name is raw bytes, and its CPU in cores.
+// Suspect is a library that is known to spin outside CUDA. It is a guess from the names of the
+// program, its threads and its libraries.
+type Suspect int
+
+// The suspects.
+const (
+	NoSuspect Suspect = iota
+	NCCL
+	VLLM
+	SGLang
+	ONNXRuntime
+	OpenMP
+)
+
+// MinBusyCPU is the share of a core below which a thread or a process counts as idle.
+const MinBusyCPU = 0.05
+
+// Thread is one thread of a process. Its name is raw bytes, and its CPU is in cores.
 type Thread struct {
 	ID   PID
 	Name string
@@ -69,25 +92,4 @@ type Snapshot struct {
 	Saved   float64
 	SavedBy map[Owner]float64
 	Unseen  Unseen
-}
-
-// Counts is what the pages of some processes hold together.
-type Counts struct {
-	Processes int
-	Totals    counters.Totals
-	// FlagOnly is true if the shim could not redirect the driver in one of them.
-	FlagOnly bool
-}
-
-// Plus returns the counts of two sets of processes together.
-func (c Counts) Plus(other Counts) Counts {
-	return Counts{c.Processes + other.Processes, c.Totals.Plus(other.Totals), c.FlagOnly || other.FlagOnly}
-}
-
-// State names that of the processes as a whole, given the wall time and CPU time that they took.
-func (c Counts) State(wall, cpu time.Duration) counters.State {
-	if c.FlagOnly {
-		return counters.FlagOnly
-	}
-	return c.Totals.Since(counters.Totals{}, wall, cpu).State()
 }

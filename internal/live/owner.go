@@ -5,6 +5,8 @@ import (
 	"maps"
 	"slices"
 	"time"
+
+	"github.com/cudactx/cudactx/internal/printable"
 )
 
 // Owner says whose a process is. Both texts are printable and short.
@@ -57,4 +59,12 @@ func (s *Snapshot) Groups(by Grouping) []Group {
 		groups[g.Owner] = g
 	}
 	return slices.SortedFunc(maps.Values(groups), func(a, b Group) int { return a.Compare(b.Owner) })
+}
+
+// MaxName bounds what a process can make us keep and print. The longest usual IDs are pods', with 36 characters.
+const MaxName = 80
+
+// BoundedName makes the name of a user or a job printable, and cuts it to MaxName characters.
+func BoundedName(text string) string {
+	return printable.Cut(printable.Text(text[:min(len(text), 4*MaxName)]), MaxName)
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/prometheus/common/model"
 
 	"github.com/cudactx/cudactx/flags"
+	"github.com/cudactx/cudactx/internal/exporter"
 	"github.com/cudactx/cudactx/internal/live"
 	"github.com/cudactx/cudactx/internal/printable"
 	"github.com/cudactx/cudactx/internal/shim/counters"
@@ -24,12 +25,12 @@ func FuzzPrometheusReadsAnyCommandLine(f *testing.F) {
 		totals := new(counters.Totals)
 		totals.ByKind[counters.Stream] = counters.Waits{Count: 123456789, Asleep: 90 * time.Second}
 		command, name := []string{"python", word}, printable.Text(word)
-		snapshot := live.Snapshot{Saved: 0.9, Unseen: live.Unseen{Refused: 3, Hidden: true, Cure: "be root"}, Processes: []live.Process{
+		snapshot := live.Snapshot{Saved: 0.9, Unseen: live.Unseen{Refused: 3, Hidden: true, Hint: "be root"}, Processes: []live.Process{
 			{PID: 7, Owner: live.Owner{User: name, Job: name}, Command: command, State: counters.Sleeping, Saved: 0.9, Totals: totals, Devices: []counters.Device{{Mode: flags.Block}}},
 			{PID: 8, Command: command, State: counters.Unwrapped},
 		}}
 		var text bytes.Buffer
-		snapshot.WritePrometheus(&text, true)
+		exporter.WriteSnapshot(&text, &snapshot, true)
 		for _, problem := range Must(promlint.New(bytes.NewReader(text.Bytes())).Lint())(t) {
 			t.Error(problem)
 		}

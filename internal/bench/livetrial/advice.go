@@ -8,10 +8,10 @@ import (
 )
 
 const (
-	// enoughSpeed is what a job must keep, in per cent.
-	enoughSpeed = 99
-	// littleSaved is the cores below which a saving is not worth mentioning.
-	littleSaved = 0.05
+	// minSpeed is what a job must keep, in per cent.
+	minSpeed = 99
+	// minNotableSaving is the cores below which a saving is not worth mentioning.
+	minNotableSaving = 0.05
 )
 
 // The advice of a trial that has no result.
@@ -28,15 +28,15 @@ func (r *Result) advice() string {
 		what = "Sleeping between queries"
 	}
 	saved := fmt.Sprintf("saves %.2f cores", r.CoresSaved)
-	if r.CoresSaved < littleSaved {
+	if r.CoresSaved < minNotableSaving {
 		saved = "saves next to no CPU"
 	}
 	turnOn := fmt.Sprintf(`turn it on with "cudactx set --queries sleep %s"`, pids)
 
 	switch {
-	case r.High < enoughSpeed:
-		return fmt.Sprintf("%s costs this job %.1f%% of its speed and %s; %s.", what, 100-r.Speed, saved, r.cure(pids))
-	case r.Low < enoughSpeed:
+	case r.High < minSpeed:
+		return fmt.Sprintf("%s costs this job %.1f%% of its speed and %s; %s.", what, 100-r.Speed, saved, r.hint(pids))
+	case r.Low < minSpeed:
 		return fmt.Sprintf("Cannot tell yet whether %s costs this job more than 1%% of its speed; a --for that is four times as long halves the bounds.", strings.ToLower(what))
 	case r.Turns != nil:
 		// The shim cannot see what else the loop does in a turn, so only the job's owner can decide.
@@ -53,8 +53,8 @@ func (r *Result) advice() string {
 	}
 }
 
-// cure is for a job that sleeping slows.
-func (r *Result) cure(pids string) string {
+// hint says what to do about a job that sleeping slows.
+func (r *Result) hint(pids string) string {
 	switch {
 	case r.QueriesTried:
 		return "leave its queries spinning if the speed matters more"

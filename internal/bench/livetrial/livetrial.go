@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"github.com/cudactx/cudactx/internal/live"
+	"github.com/cudactx/cudactx/internal/live/finder"
+	"github.com/cudactx/cudactx/internal/live/switcher"
 	"github.com/cudactx/cudactx/internal/shim/counters"
 )
 
@@ -26,7 +28,7 @@ const (
 	maxSearch = 200 * time.Millisecond
 
 	// The steps are those of the thread that waits most, or another's launches would cut them at
-	// random. If that thread launches nothing for maxStep, any thread's launch will do.
+	// random. If that thread launches nothing for maxStep, any thread's launch ends the period.
 	maxStep = time.Second
 
 	// checkInterval is how often a long period renews its request, and makes sure that the job is still there.
@@ -41,24 +43,24 @@ const (
 	progressInterval = time.Second
 )
 
-// subject is a [live.Subject].
-type subject interface {
+// heldJob is a [switcher.HeldJob], or a made-up job in a test.
+type heldJob interface {
 	Request(counters.Trial) error
 	Launches() uint64
-	LaunchesOf(live.ThreadID) uint64
-	Read() (live.Progress, error)
+	LaunchesOf(switcher.ThreadID) uint64
+	Read() (switcher.Progress, error)
 	KeepOff() (wasApart bool)
 }
 
-// trial is one that is under way.
+// trial is the state of a trial that is under way.
 type trial struct {
-	subject  subject
+	job      heldJob
 	now      func() time.Time
 	sleep    func(time.Duration)
 	random   *rand.Rand
 	progress func(*Result)
 
-	// stepLaunches counts those of the thread whose steps end the periods.
+	// stepLaunches counts the launches of the thread whose steps end the periods.
 	stepLaunches func() uint64
 	end          time.Time
 	request      counters.Trial
@@ -74,13 +76,13 @@ type trial struct {
 func Run(ctx context.Context, ids []live.PID, length time.Duration, progress func(*Result)) (Outcome, error) {
 	runtime.LockOSThread() // so that the core on which it has polled is known
 	defer runtime.UnlockOSThread()
-	job, err := live.HoldForTrial(ctx, ids)
+	job, err := switcher.HoldForTrial(ctx, finder.Host(), ids)
 	if err != nil {
 		return new(record).outcome(), err
 	}
 	defer job.Close()
 	t := trial{
-		subject: job, now: time.Now, sleep: time.Sleep, random: rand.New(rand.NewPCG(rand.Uint64(), rand.Uint64())),
+		job: job, now: time.Now, sleep: time.Sleep, random: rand.New(rand.NewPCG(rand.Uint64(), rand.Uint64())),
 		progress: progress, record: record{job: job.TrialJob},
 	}
 	err = t.run(ctx, length)
@@ -93,7 +95,7 @@ func (t *trial) run(ctx context.Context, length time.Duration) error {
 	if err := t.lookFirst(); err != nil {
 		return err
 	}
-	t.subject.KeepOff()
+	t.job.KeepOff()
 	start, err := t.firstLaunch(ctx)
 	t.end, t.summedAt = start.at.Add(length), start.at
 	for err == nil && t.now().Before(t.end) {
@@ -105,19 +107,19 @@ func (t *trial) run(ctx context.Context, length time.Duration) error {
 // lookFirst finds out whether the job loops around a query, and which of its threads waits most.
 func (t *trial) lookFirst() error {
 	began := t.now()
-	before, err := t.subject.Read()
+	before, err := t.job.Read()
 	if err != nil {
 		return err
 	}
 	t.sleep(firstLook)
-	after, err := t.subject.Read()
+	after, err := t.job.Read()
 	t.record.queriesTried = after.Totals.Since(before.Totals, t.now().Sub(began), after.CPU-before.CPU).State() == counters.Polling
 
-	t.stepLaunches = t.subject.Launches
+	t.stepLaunches = t.job.Launches
 	var longest time.Duration
 	for id, thread := range after.Threads {
 		if waited := thread.Waited - before.Threads[id].Waited; waited > longest {
-			longest, t.stepLaunches = waited, func() uint64 { return t.subject.LaunchesOf(id) }
+			longest, t.stepLaunches = waited, func() uint64 { return t.job.LaunchesOf(id) }
 		}
 	}
 	return err
@@ -126,18 +128,18 @@ func (t *trial) lookFirst() error {
 // mark is the job's running totals at the border between two periods.
 type mark struct {
 	at time.Time
-	live.Progress
+	switcher.Progress
 }
 
 // since returns the period from an earlier mark to this one.
 func (m mark) since(start mark) period {
 	p := period{
 		time: m.at.Sub(start.at), cpu: m.CPU - start.CPU, queries: m.Totals.Queries - start.Totals.Queries,
-		threads: map[live.ThreadID]live.ThreadProgress{},
+		threads: map[switcher.ThreadID]switcher.ThreadProgress{},
 	}
 	for id, now := range m.Threads {
 		if then := start.Threads[id]; now != then {
-			p.threads[id] = live.ThreadProgress{Launches: now.Launches - then.Launches, Waited: now.Waited - then.Waited}
+			p.threads[id] = switcher.ThreadProgress{Launches: now.Launches - then.Launches, Waited: now.Waited - then.Waited}
 		}
 	}
 	return p
@@ -145,8 +147,8 @@ func (m mark) since(start mark) period {
 
 // firstLaunch returns the start of the first period.
 func (t *trial) firstLaunch(ctx context.Context) (mark, error) {
-	began, launches := t.now(), t.subject.Launches()
-	for activeAt := began; t.subject.Launches() == launches; t.sleep(minPeriod) {
+	began, launches := t.now(), t.job.Launches()
+	for activeAt := began; t.job.Launches() == launches; t.sleep(minPeriod) {
 		progress, err := t.check(ctx)
 		if err != nil {
 			return mark{}, err
@@ -165,7 +167,7 @@ func (t *trial) firstLaunch(ctx context.Context) (mark, error) {
 	return t.nextBorder(ctx)
 }
 
-// measurePair adds one to the record, and returns the start of the next.
+// measurePair adds a pair of periods to the record, and returns the start of the next pair.
 func (t *trial) measurePair(ctx context.Context, start mark) (end mark, err error) {
 	var p pair
 	t.lapsed = false
@@ -175,10 +177,10 @@ func (t *trial) measurePair(ctx context.Context, start mark) (end mark, err erro
 			return start, err
 		}
 		// The slow work comes after the request, while the period runs.
-		if !t.subject.KeepOff() {
-			p.crowded = true
+		if !t.job.KeepOff() {
+			p.onJobsCore = true
 			if last := len(t.record.pairs) - 1; i == 0 && last >= 0 { // the border just passed was that pair's end
-				t.record.pairs[last].crowded = true
+				t.record.pairs[last].onJobsCore = true
 			}
 		}
 		requestedAt := t.renewedAt
@@ -222,12 +224,12 @@ func (t *trial) nextBorder(ctx context.Context) (mark, error) {
 	began, launches := t.now(), count()
 	for lastChange, lastLook := began, began; ; {
 		if !anyThread && lastLook.Sub(began) >= maxStep {
-			count, anyThread, launches = t.subject.Launches, true, t.subject.Launches()
+			count, anyThread, launches = t.job.Launches, true, t.job.Launches()
 		}
 		now, seen := t.now(), count()
 		isBorder := seen != launches && (lastLook.Sub(lastChange) >= lull || now.Sub(began) >= maxSearch)
 		if isBorder || now.After(t.end) {
-			progress, err := t.subject.Read()
+			progress, err := t.job.Read()
 			return mark{now, progress}, cmp.Or(err, t.renew(ctx))
 		}
 		if seen != launches {
@@ -247,13 +249,13 @@ func (t *trial) renew(ctx context.Context) error {
 	now := t.now()
 	t.lapsed = t.lapsed || now.Sub(t.renewedAt) >= counters.TrialLife
 	t.renewedAt = now
-	return cmp.Or(ctx.Err(), t.subject.Request(t.request))
+	return cmp.Or(ctx.Err(), t.job.Request(t.request))
 }
 
 // check renews the request, and fails if the trial cannot go on.
-func (t *trial) check(ctx context.Context) (live.Progress, error) {
+func (t *trial) check(ctx context.Context) (switcher.Progress, error) {
 	if err := t.renew(ctx); err != nil {
-		return live.Progress{}, err
+		return switcher.Progress{}, err
 	}
-	return t.subject.Read()
+	return t.job.Read()
 }

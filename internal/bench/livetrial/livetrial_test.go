@@ -14,6 +14,7 @@ import (
 
 	"github.com/cudactx/cudactx/flags"
 	"github.com/cudactx/cudactx/internal/live"
+	"github.com/cudactx/cudactx/internal/live/switcher"
 	"github.com/cudactx/cudactx/internal/shim/counters"
 	. "github.com/cudactx/cudactx/internal/testbed"
 )
@@ -29,9 +30,9 @@ type madeUpJob struct {
 	tick time.Duration
 	// polls makes its waits loops of queries, which turn 20 times as often when they spin.
 	polls bool
-	// crowded says whether the trial is on the job's core.
-	crowded func() bool
-	job     live.TrialJob
+	// onJobsCore says whether the trial is on the job's core.
+	onJobsCore func() bool
+	job        switcher.TrialJob
 
 	progressCalls int
 
@@ -81,9 +82,9 @@ func (j *madeUpJob) Launches() uint64 {
 	return j.LaunchesOf(mainThread) + j.ticks()
 }
 
-var mainThread, secondThread = live.ThreadID{Slot: 1}, live.ThreadID{Slot: 2}
+var mainThread, secondThread = switcher.ThreadID{Slot: 1}, switcher.ThreadID{Slot: 2}
 
-func (j *madeUpJob) LaunchesOf(id live.ThreadID) uint64 {
+func (j *madeUpJob) LaunchesOf(id switcher.ThreadID) uint64 {
 	if j.pass(launchTime); id == secondThread {
 		return j.ticks()
 	}
@@ -97,7 +98,7 @@ func (j *madeUpJob) ticks() uint64 {
 	return uint64(j.now / j.tick)
 }
 
-func (j *madeUpJob) KeepOff() bool { return j.crowded == nil || !j.crowded() }
+func (j *madeUpJob) KeepOff() bool { return j.onJobsCore == nil || !j.onJobsCore() }
 
 func (j *madeUpJob) launches() uint64 {
 	if j.idle {
@@ -106,13 +107,13 @@ func (j *madeUpJob) launches() uint64 {
 	return j.steps*j.burst + min(uint64((j.now-j.stepBegan)/launchTime), j.burst)
 }
 
-func (j *madeUpJob) Read() (p live.Progress, err error) {
+func (j *madeUpJob) Read() (p switcher.Progress, err error) {
 	if j.onRead != nil {
 		err = j.onRead()
 	}
 	waited := j.now - time.Duration(j.launches())*launchTime
-	return live.Progress{
-		Threads: map[live.ThreadID]live.ThreadProgress{mainThread: {Launches: j.launches(), Waited: waited}, secondThread: {Launches: j.ticks()}},
+	return switcher.Progress{
+		Threads: map[switcher.ThreadID]switcher.ThreadProgress{mainThread: {Launches: j.launches(), Waited: waited}, secondThread: {Launches: j.ticks()}},
 		CPU:     j.cpu, Totals: counters.Totals{Queries: int64(j.queries)}, Waiting: !j.idle,
 	}, err
 }
@@ -126,7 +127,7 @@ type outcome struct {
 func (j *madeUpJob) try(ctx context.Context, length time.Duration, seed uint64) (outcome, error) {
 	j.job.PIDs = []live.PID{7, 8}
 	t := trial{
-		subject: j, now: func() time.Time { return time.Time{}.Add(j.now) }, sleep: j.pass, random: rand.New(rand.NewPCG(seed, 1)),
+		job: j, now: func() time.Time { return time.Time{}.Add(j.now) }, sleep: j.pass, random: rand.New(rand.NewPCG(seed, 1)),
 		progress: func(*Result) { j.progressCalls++ }, record: record{job: j.job},
 	}
 	err := t.run(ctx, length)
@@ -174,13 +175,16 @@ func TestTheBoundsHoldTheTruthNineteenTimesInTwenty(t *testing.T) {
 func TestAJobWithNoLullIsMeasuredByTheClock(t *testing.T) {
 	job := madeUpJob{burst: math.MaxInt32, wait: steady(0)}
 	r := Must(job.try(t.Context(), 4*time.Second, 1))(t)
-	Equal(t, fmt.Sprintf("%+v", r), r.Pairs == 7 && r.Low > 99.9 && r.High < 100.1, true)
+	Equal(t, "pairs", r.Pairs, 7)
+	Above(t, "the lower bound", r.Low, 99.9)
+	Below(t, "the upper bound", r.High, 100.1)
 }
 
 func TestProgressIsSummedUpOnceASecond(t *testing.T) {
 	job := madeUpJob{burst: 1, wait: steady(time.Millisecond)}
 	r := Must(job.try(t.Context(), 10*time.Second, 1))(t)
-	Equal(t, fmt.Sprintf("%d calls for %d pairs", job.progressCalls, r.Pairs), job.progressCalls == 9 && r.Pairs > 90, true)
+	Equal(t, "calls", job.progressCalls, 9)
+	Above(t, "pairs", r.Pairs, 90)
 }
 
 func TestAPairInWhichTheRequestRanOutIsDropped(t *testing.T) {
@@ -193,7 +197,7 @@ func TestAPairInWhichTheRequestRanOutIsDropped(t *testing.T) {
 		return nil
 	}
 	r := Must(job.try(t.Context(), 12*time.Second, 1))(t)
-	Equal(t, fmt.Sprintf("%+v", r), math.Abs(r.Speed-67.1) < 0.2, true)
+	Below(t, fmt.Sprintf("how far %v is from a speed of 67.1", r.Speed), math.Abs(r.Speed-67.1), 0.2)
 }
 
 func TestWhatWasMeasuredComesWithTheError(t *testing.T) {
@@ -228,7 +232,7 @@ func TestAThreadThatLaunchesAtAFixedRateHidesNoCost(t *testing.T) {
 }
 
 func TestWhichThreadsMatter(t *testing.T) {
-	type thread = live.ThreadProgress
+	type thread = switcher.ThreadProgress
 	for name, c := range map[string]struct {
 		asleep, awake thread
 		want          float64
@@ -238,7 +242,7 @@ func TestWhichThreadsMatter(t *testing.T) {
 		"one that does little else": {thread{Launches: 1}, thread{Launches: 2}, 1},
 	} {
 		with := func(other thread) period {
-			return period{time: time.Second, threads: map[live.ThreadID]thread{mainThread: {Launches: 20_000}, {Worker: 1}: other}}
+			return period{time: time.Second, threads: map[switcher.ThreadID]thread{mainThread: {Launches: 20_000}, {Worker: 1}: other}}
 		}
 		s, _ := speedOf(slices.Repeat([]pair{{periods: [2]period{sleeping: with(c.asleep), spinning: with(c.awake)}}}, 10))
 		Equal(t, name, math.Round(100*s.estimate)/100, c.want)
@@ -253,9 +257,9 @@ func TestManyThreadsMakeNoFalseLoss(t *testing.T) {
 		pairs := make([]pair, 20)
 		for i := range pairs {
 			for way := range pairs[i].periods {
-				p := period{time: minPeriod, threads: map[live.ThreadID]live.ThreadProgress{}}
+				p := period{time: minPeriod, threads: map[switcher.ThreadID]switcher.ThreadProgress{}}
 				for slot := range threads {
-					p.threads[live.ThreadID{Slot: slot}] = live.ThreadProgress{Launches: 900 + random.Uint64N(200)}
+					p.threads[switcher.ThreadID{Slot: slot}] = switcher.ThreadProgress{Launches: 900 + random.Uint64N(200)}
 				}
 				pairs[i].periods[way] = p
 			}
@@ -274,13 +278,13 @@ func TestAWaiterThatNeverLaunchesAgainDoesNotHoldUpTheTrial(t *testing.T) {
 	WantText(t, Must(job.try(t.Context(), 20*time.Second, 1))(t).Advice, "leave it on")
 }
 
-// pairsWithPauses returns those of a job that loses nothing, and stops for a second in a few periods.
+// pairsWithPauses returns the pairs of a job that loses nothing, and stops for a second in a few periods.
 func pairsWithPauses(random *rand.Rand, pauses int) []pair {
 	pairs := make([]pair, 60)
 	for i := range pairs {
 		for way := range pairs[i].periods {
 			length := time.Duration(float64(minPeriod) * (1 + random.Float64()/50))
-			pairs[i].periods[way] = period{time: length, threads: map[live.ThreadID]live.ThreadProgress{mainThread: {Launches: 100}}}
+			pairs[i].periods[way] = period{time: length, threads: map[switcher.ThreadID]switcher.ThreadProgress{mainThread: {Launches: 100}}}
 		}
 	}
 	for _, i := range random.Perm(len(pairs))[:pauses] {
@@ -299,7 +303,7 @@ func TestAFewPausesMakeNoFalseVerdict(t *testing.T) {
 				misses++
 			}
 			o := r.outcome()
-			if o.Result.High < enoughSpeed || math.Abs(o.Result.Speed-100) > 1 {
+			if o.Result.High < minSpeed || math.Abs(o.Result.Speed-100) > 1 {
 				t.Fatalf("%d pauses: %+v: %s", pauses, o.Result, o.Advice)
 			}
 			WantText(t, fmt.Sprint(o.Warnings), fmt.Sprintf("paused in %d of", pauses))
@@ -317,28 +321,28 @@ func TestTheFallInALoopsTurnsIsShownAndHeeded(t *testing.T) {
 	WantText(t, r.Advice, "loses 95% of its turns", "leave it spinning", `Only if it does nothing but wait, turn it on with "cudactx set --queries sleep 7 8"`)
 
 	asleep, awake := rates{queries: 6500}, rates{queries: 103_000}
-	Equal(t, "turns where the queries sleep already", *(&record{job: live.TrialJob{QueriesSleep: true}}).turns(asleep, awake), Turns{103_000, 6500})
+	Equal(t, "turns where the queries sleep already", *(&record{job: switcher.TrialJob{QueriesSleep: true}}).turns(asleep, awake), Turns{103_000, 6500})
 	Equal(t, "turns where they may not", new(record).turns(asleep, awake), nil)
 }
 
 func TestPairsOnTheJobsCoreAreLeftOut(t *testing.T) {
 	job := &madeUpJob{burst: 1, wait: steady(time.Millisecond)}
-	job.crowded = func() bool { return job.now < time.Second }
+	job.onJobsCore = func() bool { return job.now < time.Second }
 	job.onRead = func() error {
-		if job.crowded() && job.spins() {
+		if job.onJobsCore() && job.spins() {
 			job.now, job.stepBegan, job.stepEnds = job.now+minPeriod/2, job.stepBegan+minPeriod/2, job.stepEnds+minPeriod/2 // the job stands still
 		}
 		return nil
 	}
 	if r := Must(job.try(t.Context(), 4*time.Second, 1))(t); r.Low < 99.8 || r.High > 100.2 {
-		t.Errorf("crowded at first: %+v", r)
+		t.Errorf("onJobsCore at first: %+v", r)
 	}
 }
 
 func TestACrowdedBorderSpoilsThePairsOnBothSides(t *testing.T) {
-	pairsKept := func(crowdedLook int) int {
+	pairsKept := func(onJobsCoreLook int) int {
 		looks := 0
-		job := madeUpJob{burst: 1, wait: steady(time.Millisecond), crowded: func() bool { looks++; return looks == crowdedLook }}
+		job := madeUpJob{burst: 1, wait: steady(time.Millisecond), onJobsCore: func() bool { looks++; return looks == onJobsCoreLook }}
 		return Must(job.try(t.Context(), 2*time.Second, 1))(t).Pairs
 	}
 	// One look comes before the trial, and then one as each period begins.
@@ -348,14 +352,16 @@ func TestACrowdedBorderSpoilsThePairsOnBothSides(t *testing.T) {
 
 func TestATrialWithNoRoomOfItsOwnCannotTell(t *testing.T) {
 	for want, job := range map[string]madeUpJob{
-		noCoreAdvice:  {crowded: func() bool { return true }},
-		noQuotaAdvice: {job: live.TrialJob{SharedQuota: 1}},
-		"leave it on": {job: live.TrialJob{SharedQuota: 2}},
+		noCoreAdvice:  {onJobsCore: func() bool { return true }},
+		noQuotaAdvice: {job: switcher.TrialJob{SharedQuota: 1}},
+		"leave it on": {job: switcher.TrialJob{SharedQuota: 2}},
 	} {
 		job.burst, job.wait = 1, steady(time.Millisecond)
 		r := Must(job.try(t.Context(), 2*time.Second, 1))(t)
 		WantText(t, r.Advice, want)
-		Equal(t, "there is a figure beside: "+want, r.Pairs > 0, !strings.HasPrefix(want, "Cannot"))
+		if wantFigure := !strings.HasPrefix(want, "Cannot"); (r.Pairs > 0) != wantFigure {
+			t.Errorf("beside %q: got %d pairs, want any: %v", want, r.Pairs, wantFigure)
+		}
 	}
 }
 
@@ -372,6 +378,6 @@ func TestAdvice(t *testing.T) {
 	} {
 		WantText(t, r.advice(), want)
 	}
-	r := record{job: live.TrialJob{LeftOut: []error{errors.New("process 9: it spins")}}, pairs: pairsWithPauses(rand.New(rand.NewPCG(1, 2)), 0)[:minPairs-1]}
+	r := record{job: switcher.TrialJob{LeftOut: []error{errors.New("process 9: it spins")}}, pairs: pairsWithPauses(rand.New(rand.NewPCG(1, 2)), 0)[:minPairs-1]}
 	WantText(t, fmt.Sprint(r.outcome()), tooFewAdvice, "leave out process 9: it spins")
 }

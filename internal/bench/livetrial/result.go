@@ -7,6 +7,7 @@ import (
 	"github.com/cudactx/cudactx/flags"
 	"github.com/cudactx/cudactx/internal/bench"
 	"github.com/cudactx/cudactx/internal/live"
+	"github.com/cudactx/cudactx/internal/live/switcher"
 	"github.com/cudactx/cudactx/internal/shim/counters"
 )
 
@@ -27,7 +28,7 @@ type Result struct {
 	QueriesTried bool    `json:"queries_tried"`
 	Pairs        int     `json:"pairs"`
 	Seconds      float64 `json:"seconds"`
-	// Speed is that of the slowest thread that matters, as a share of its speed under spin. The true
+	// Speed is the speed of the slowest thread that matters, as a share of its speed under spin. The true
 	// one lies between Low and High in 95% of trials.
 	Speed      float64 `json:"speed_percent"`
 	Low        float64 `json:"speed_low_percent"`
@@ -45,7 +46,7 @@ type Turns struct {
 
 // record is what a trial has measured so far.
 type record struct {
-	job          live.TrialJob
+	job          switcher.TrialJob
 	queriesTried bool
 	pairs        []pair
 }
@@ -66,7 +67,7 @@ func (r *record) outcome() (o Outcome) {
 	for _, err := range r.job.LeftOut {
 		o.Warnings = append(o.Warnings, "The figures leave out "+err.Error())
 	}
-	pairs := slices.DeleteFunc(slices.Clone(r.pairs), func(p pair) bool { return p.crowded })
+	pairs := slices.DeleteFunc(slices.Clone(r.pairs), func(p pair) bool { return p.onJobsCore })
 	asleep, awake := ratesOf(pairs, sleeping), ratesOf(pairs, spinning)
 	s, bounded := speedOf(pairs)
 	const ownCores = 0.5 // that the trial needs for its polling

@@ -9,7 +9,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/cudactx/cudactx/internal/live"
+	"github.com/cudactx/cudactx/internal/live/switcher"
 )
 
 // The two ways of waiting, as indexes of a pair's periods.
@@ -18,27 +18,27 @@ const (
 	spinning
 )
 
-// minPairs is the fewest that can give 95% bounds: five would all fall on one side one time in sixteen.
+// minPairs is the fewest pairs that can give 95% bounds: five would all fall on one side one time in sixteen.
 const minPairs = 6
 
-// period is what the job did in one.
+// period is what the job did in one period of sleeping or of spinning.
 type period struct {
 	time, cpu time.Duration
 	queries   int64
-	threads   map[live.ThreadID]live.ThreadProgress // those that did anything
+	threads   map[switcher.ThreadID]switcher.ThreadProgress // those that did anything
 }
 
 // pair is two periods that followed each other.
 type pair struct {
 	periods [2]period
-	// crowded says that the trial was on a core of the job's.
-	crowded bool
+	// onJobsCore says that the trial was on a core of the job's.
+	onJobsCore bool
 }
 
-// speed is as a share of that under spin. The true one lies between low and high in 95% of trials.
+// speed is a job's speed as a share of its speed under spin. The true one lies between low and high in 95% of trials.
 type speed struct{ estimate, low, high float64 }
 
-// speedOf returns that of the slowest thread that matters, or false if the pairs do not bound it.
+// speedOf returns the speed of the slowest thread that matters, or false if the pairs do not bound it.
 func speedOf(pairs []pair) (slowest speed, bounded bool) {
 	if len(pairs) < minPairs {
 		return speed{}, false
@@ -46,7 +46,7 @@ func speedOf(pairs []pair) (slowest speed, bounded bool) {
 	slowest = speed{math.Inf(1), math.Inf(1), math.Inf(1)}
 	groups := threadsThatMatter(pairs)
 	for _, threads := range groups {
-		// Any one thread's upper bound can convict the job, so they share the chance of a miss on that side.
+		// Any one thread's upper bound can show a loss, so they share the chance of a miss on that side.
 		const miss = 0.025
 		s := bound(blocksOf(pairs, threads), miss, miss/float64(len(groups)))
 		slowest = speed{min(slowest.estimate, s.estimate), min(slowest.low, s.low), min(slowest.high, s.high)}
@@ -54,16 +54,16 @@ func speedOf(pairs []pair) (slowest speed, bounded bool) {
 	return slowest, slowest.high < math.Inf(1) && slowest.estimate < math.Inf(1) // which is false for NaN too
 }
 
-// threadsThatMatter returns groups, each of which has a speed of its own. A thread is one if it waits for
+// threadsThatMatter returns groups, each of which has a speed of its own. A thread is a group if it waits for
 // a notable time, since sleeping acts on that, or launches often enough to be measured. The others would
 // each add only noise, and make one group together.
-func threadsThatMatter(pairs []pair) (groups [][]live.ThreadID) {
+func threadsThatMatter(pairs []pair) (groups [][]switcher.ThreadID) {
 	const notableWaiting, manyInAPair = 0.05, 50
 	type sum struct {
-		live.ThreadProgress
+		switcher.ThreadProgress
 		activePairs int
 	}
-	sums, length := map[live.ThreadID]sum{}, time.Duration(0)
+	sums, length := map[switcher.ThreadID]sum{}, time.Duration(0)
 	for _, p := range pairs {
 		for way, period := range p.periods {
 			length += period.time
@@ -78,11 +78,11 @@ func threadsThatMatter(pairs []pair) (groups [][]live.ThreadID) {
 		}
 	}
 	many := uint64(manyInAPair * len(pairs))
-	var others []live.ThreadID
+	var others []switcher.ThreadID
 	var othersLaunches uint64
 	for id, s := range sums {
 		if s.activePairs >= minPairs && (s.Waited.Seconds() >= notableWaiting*length.Seconds() || s.Launches >= many) {
-			groups = append(groups, []live.ThreadID{id})
+			groups = append(groups, []switcher.ThreadID{id})
 		} else {
 			others, othersLaunches = append(others, id), othersLaunches+s.Launches
 		}
@@ -111,7 +111,7 @@ func (b *block) speed() float64 {
 // maxBlocks lets one random word choose among the blocks, and keeps a long trial's bounds quick.
 const maxBlocks = 64
 
-func blocksOf(pairs []pair, threads []live.ThreadID) []block {
+func blocksOf(pairs []pair, threads []switcher.ThreadID) []block {
 	blocks := make([]block, min(len(pairs), maxBlocks))
 	for i, p := range pairs {
 		b := &blocks[i*len(blocks)/len(pairs)]
