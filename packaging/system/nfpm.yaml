@@ -5,7 +5,7 @@ version: ${VERSION}
 release: "1"
 section: admin
 maintainer: The cudactx maintainers
-license: Apache-2.0 AND BSD-3-Clause
+license: Apache-2.0 AND BSD-3-Clause AND MIT
 description: |-
   Stops waiting for an NVIDIA GPU from burning a CPU core
   Installing it changes no job. "cudactx run" gives one program waits that
@@ -15,6 +15,11 @@ contents:
   - {src: root/shim, dst: /usr/lib/cudactx, type: tree}
   - {src: root/share, dst: /usr/share/cudactx, type: tree}
   - {src: root/doc, dst: /usr/share/doc/cudactx, type: tree}
+  - {src: root/man/man1/*, dst: /usr/share/man/man1/}
+  - {src: root/completions/cudactx.bash, dst: /usr/share/bash-completion/completions/cudactx}
+  - {src: root/completions/cudactx.fish, dst: /usr/share/fish/vendor_completions.d/cudactx.fish}
+  - {src: root/completions/_cudactx, dst: /usr/share/zsh/vendor-completions/_cudactx, packager: deb}
+  - {src: root/completions/_cudactx, dst: /usr/share/zsh/site-functions/_cudactx, packager: rpm}
   - {src: root/cudactx-export.service, dst: /usr/lib/systemd/system/cudactx-export.service}
 scripts:
   postinstall: after-install.sh

@@ -1,4 +1,5 @@
 import json
+import os
 import re
 import shutil
 import subprocess
@@ -55,7 +56,7 @@ def test_a_linux_archive_has_the_wheels_command_and_that_runs(go_name, name, tmp
 
     # The command takes the files beside it only if they are the very ones that it carries.
     assert f"'{command.parent}/shim/" in output(*emulator, command, "env")
-    for file in "monitor/cudactx-export.service", "monitor/rules.yml", "containers/apptainer.conf":
+    for file in "monitor/cudactx-export.service", "monitor/rules.yml", "containers/apptainer.conf", "deploy/pod.yaml":
         assert (command.parent / "share" / file).is_file()
 
     (deb,) = DIST.glob(f"*_{go_name}.deb")
@@ -64,7 +65,72 @@ def test_a_linux_archive_has_the_wheels_command_and_that_runs(go_name, name, tmp
     assert (tmp_path / "deb/usr/bin/cudactx").read_bytes() == command.read_bytes()
     output("diff", "--recursive", tmp_path / "deb/usr/lib/cudactx", command.parent / "shim")
     in_deb = {f"/{path.relative_to(tmp_path / 'deb')}" for path in (tmp_path / "deb").rglob("*") if path.is_file()}
-    assert in_deb <= set(output("rpm", "--query", "--list", "--package", rpm).split())
+    in_rpm = set(output("rpm", "--query", "--list", "--package", rpm).split())
+    assert {path.replace("zsh/vendor-completions", "zsh/site-functions") for path in in_deb} <= in_rpm
+    for directory in "man", "completions":
+        assert list((command.parent / directory).rglob("*cudactx*")), directory
+
+
+@pytest.fixture(scope="module")
+def usr(tmp_path_factory):
+    """The directory usr of this machine's deb."""
+    root = tmp_path_factory.mktemp("deb")
+    (deb,) = DIST.glob(f"*_{output('dpkg', '--print-architecture').strip()}.deb")
+    output("dpkg", "--extract", deb, root)
+    return root / "usr"
+
+
+def test_each_command_has_a_man_page_with_its_flags(usr):
+    def man(page):
+        words = ["man", "--warnings", "--manpath", usr / "share/man", page]
+        result = subprocess.run(words, check=True, capture_output=True, text=True, env={**os.environ, "MANWIDTH": "2000"})
+        assert result.stderr == ""
+        return result.stdout
+
+    commands = re.findall(r"cudactx-(\w+)\(1\)", man("cudactx"))
+    assert {"run", "node", "bench"} <= set(commands)
+    for command in commands:
+        flag = re.compile(r"--[a-z-]+")
+        assert set(flag.findall(man(f"cudactx-{command}"))) == set(flag.findall(output(usr / "bin/cudactx", "help", command)))
+    assert (usr / "share/doc/cudactx/commands.md").read_text() == (ROOT / "docs/commands.md").read_text()
+
+
+# For each shell, a script that loads completions from the directory share, and prints those of "cudactx run --queries sl".
+COMPLETING = {
+    "bash": """
+        source /usr/share/bash-completion/bash_completion; source share/bash-completion/completions/cudactx
+        COMP_LINE='cudactx run --queries sl' COMP_WORDS=($COMP_LINE) COMP_CWORD=3 COMP_POINT=${#COMP_LINE}
+        __start_cudactx; echo "${COMPREPLY[@]}"
+    """,
+    "fish": "set -p fish_complete_path $PWD/share/fish/vendor_completions.d; complete -C 'cudactx run --queries sl'",
+    # zsh completes only in its line editor, which needs a terminal.
+    "zsh": r"""
+        zmodload zsh/zpty; zpty shell zsh -f -i
+        zpty -w shell 'fpath=($PWD/share/zsh/vendor-completions $fpath); autoload compinit; compinit -uD; bindkey -e'
+        zpty -w shell $'cudactx run --queries sl\t\C-aprintf "<%s>" '
+        zpty -r shell line '*<--queries><*>*'; echo ${${line##*<--queries><}%%>*}
+    """,
+}
+
+
+@pytest.mark.parametrize("shell", COMPLETING)
+def test_a_shell_completes(usr, shell, tmp_path):
+    environment = {"PATH": f"{usr}/bin:/usr/bin:/bin", "HOME": str(tmp_path), "TERM": "dumb"}
+    assert "sleep" in output(shell, "-c", COMPLETING[shell], cwd=usr, env=environment, timeout=60).split()
+
+
+def test_the_packages_have_the_licence_of_every_module_in_the_command(usr):
+    modules = re.findall(r"^\tdep\t(\S+)", output("go", "version", "-m", usr / "bin/cudactx"), re.MULTILINE)
+    assert "github.com/spf13/cobra" in modules
+    names = {"LICENSE", "LICENSE-go.txt"} | {
+        f"LICENSE-{path.split('/')[2]}.txt" for path in modules if not path.startswith("golang.org/")
+    }
+    assert {path.name for path in (usr / "share/doc/cudactx").glob("LICENSE*")} == names
+    (wheel,) = DIST.glob("*_x86_64.whl")
+    with zipfile.ZipFile(wheel) as files:
+        assert {name.split("/licenses/")[1] for name in files.namelist() if "/licenses/LICENSE" in name} == names
+        (metadata,) = [files.read(name).decode() for name in files.namelist() if name.endswith("/METADATA")]
+    assert set(re.findall(r"^License-File: (.*)", metadata, re.MULTILINE)) == names
 
 
 def test_the_windows_archive_has_a_windows_program():

@@ -88,7 +88,8 @@ def status():
 def test_installing_and_upgrading_turn_nothing_on(machine, manager):
     for release in DIST, LATER:
         manager.put(release)
-        assert not status()["on"] and PRELOAD_FILE.read_text() == OTHERS
+        assert not status()["on"]
+        assert PRELOAD_FILE.read_text() == OTHERS
         assert machine.run("python", "train.py") == "[2, 2]"
         assert machine.run("/usr/bin/cudactx", "run", "--", "python", "train.py") == "[4, 4]"
         assert "'/usr/lib/cudactx/libasan" in machine.run("/usr/bin/cudactx", "env")
@@ -114,7 +115,8 @@ def test_an_upgrade_keeps_the_node_on_and_a_removal_turns_it_off(machine, manage
 
         with starting_programs(machine, ["1 driver", "2 driver"]):
             shell(manager.remove)
-        assert PRELOAD_FILE.read_text() == OTHERS and not Path("/usr/bin/cudactx").exists()
+        assert PRELOAD_FILE.read_text() == OTHERS
+        assert not Path("/usr/bin/cudactx").exists()
         assert ask(job) == "[1, 1] [2, 2]"
 
 
