@@ -22,8 +22,9 @@ import (
 	. "github.com/cudactx/cudactx/internal/testbed"
 )
 
-func TestTrials(t *testing.T) {
-	s := newShell(t).withJobs(t)
+// withTrialJobs adds "job NAME", which runs one of trial_scenarios.c on the first core alone, "unpinned-job NAME",
+// and "pinned COMMAND...", which runs any command on that core.
+func (s shell) withTrialJobs(t *testing.T) shell {
 	var cores unix.CPUSet
 	Check(t, unix.SchedGetaffinity(0, &cores))
 	if cores.Count() < 2 {
@@ -37,16 +38,29 @@ func TestTrials(t *testing.T) {
 	program := shimtest.BuildProgram(t, "trial_scenarios.c")
 	Place(t, []byte("#!/bin/sh\nexec '"+program+"' resolver \"$@\"\n"), s.dir, "unpinned-job")
 	Place(t, []byte("#!/bin/sh\nexec pinned unpinned-job \"$@\"\n"), s.dir, "job")
-	for name, test := range map[string]func(*testing.T){
-		"a planted cost": s.testPlantedCost, "no cost": s.testNoCost, "queries": s.testTrialOfQueries, "refusals": s.testRefusedTrials,
-		"endings": s.testTrialEndings, "killed": s.testKilledTrial, "a second thread": s.testSecondThread, "cores": s.testTrialsCores,
-		"a quota": s.testTrialsQuota,
-	} {
-		t.Run(name, test) // one at a time, since a trial moves this whole process
-	}
+	return s
+}
+
+// testTrials runs one trial at a time, since each moves this whole process.
+func (s shell) testTrials(t *testing.T) {
+	s = s.withTrialJobs(t)
+	t.Run("a planted cost", s.testPlantedCost)
+	t.Run("no cost", s.testNoCost)
+	t.Run("queries", s.testTrialOfQueries)
+	t.Run("endings", s.testTrialEndings)
+	t.Run("a second thread", s.testSecondThread)
+	t.Run("cores", s.testTrialsCores)
+	t.Run("a quota", s.testTrialsQuota)
+}
+
+func TestTrialsThatMeasureNothing(t *testing.T) {
+	t.Parallel()
+	s := newShell(t).withJobs(t).withTrialJobs(t)
+	AtOnce(t, map[string]func(*testing.T){"refusals": s.testRefusedTrials, "killed": s.testKilledTrial})
 }
 
 func TestBenchMeasuresTheDriverAndNotAnInheritedShim(t *testing.T) {
+	t.Parallel()
 	s := newShell(t).onDriver(t)
 	const script = `cudactx run -- cudactx bench --ways driver-block --durations 1ms --time 2s >/dev/null & ` +
 		`while kill -0 $! 2>/dev/null; do grep -hs cudactx-counters /proc/$!/maps; sleep 0.1; done; wait $!`

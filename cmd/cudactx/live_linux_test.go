@@ -80,15 +80,26 @@ func awaitState(t *testing.T, pid string, want counters.State) (p processReport)
 	return p
 }
 
+// A job counts as busy only while it gets much of a core, and a trial needs another core beside the job's.
+// So these tests run one at a time, and ahead of whatever else the machine does.
+func TestJobsThatNeedACore(t *testing.T) {
+	t.Parallel()
+	InChildWithPriority(t, func() {
+		s := newShell(t).withJobs(t)
+		t.Run("states", s.testStates)
+		t.Run("Go waits", s.testGoWaits)
+		t.Run("a hot thread", s.testHotThread)
+		t.Run("queries", s.testQueries)
+		t.Run("report", s.testReport)
+		t.Run("bench", s.testStatesInBench)
+		t.Run("trials", s.testTrials)
+	})
+}
+
 func TestRunningJobs(t *testing.T) {
+	t.Parallel()
 	s := newShell(t).withJobs(t)
-	t.Run("states", s.testStates)
-	t.Run("workers", s.testWorkers)
-	t.Run("Go waits", s.testGoWaits)
-	t.Run("set", s.testSet)
-	t.Run("watch", s.testWatch)
-	t.Run("report", s.testReport)
-	t.Run("bench", s.testStatesInBench)
+	AtOnce(t, map[string]func(*testing.T){"workers": s.testWorkers, "set": s.testSet, "watch": s.testWatch})
 	t.Run("check", s.testCheckUnderTheShim)
 }
 

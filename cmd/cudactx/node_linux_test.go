@@ -39,6 +39,7 @@ func (n testNode) want(t *testing.T, scripts map[string]string) {
 }
 
 func TestTheNodesSwitch(t *testing.T) {
+	t.Parallel()
 	n := testNode{newShell(t)}
 	n.openToUsers(t)
 	Place(t, []byte(onNode), n.dir, "on-node")

@@ -23,23 +23,24 @@ import (
 )
 
 func TestAnOperatorsView(t *testing.T) {
+	t.Parallel()
 	s := newShell(t).withJobs(t)
-	t.Run("a hung rank", s.testHungRank)
-	t.Run("a hot thread", s.testHotThread)
-	t.Run("a launcher", s.testLauncher)
-	t.Run("secrets", s.testSecrets)
-	t.Run("loaders", s.testLoaders)
-	t.Run("jobs that are hard to see", s.testHardToSee)
-	t.Run("queries", s.testQueries)
-	t.Run("the program's own block", s.testOwnBlock)
-	t.Run("a MIG instance", s.testMIG)
-	t.Run("the first stage alone", s.testFirstStageAlone)
-	t.Run("refusals", s.testRefusals)
-	t.Run("namespaces", s.testNamespaces)
-	t.Run("cgroups", s.testCgroups)
+	AtOnce(t, map[string]func(*testing.T){
+		"a hung rank":               s.testHungRank,
+		"a launcher":                s.testLauncher,
+		"secrets":                   s.testSecrets,
+		"jobs that are hard to see": s.testHardToSee,
+		"the program's own block":   s.testOwnBlock,
+		"a MIG instance":            s.testMIG,
+		"the first stage alone":     s.testFirstStageAlone,
+		"refusals":                  s.testRefusals,
+		"namespaces":                s.testNamespaces,
+		"cgroups":                   s.testCgroups,
+		"a stuck process":           s.testStuck,
+		"export":                    s.testExport,
+	})
+	// These two use the same file names.
 	t.Run("set --all", s.testSetAll)
-	t.Run("a stuck process", s.testStuck)
-	t.Run("export", s.testExport)
 	t.Run("export with hidepid", s.testExportWithHidepid)
 }
 
@@ -63,8 +64,9 @@ func (s shell) reportOf(t *testing.T, script string) (r report) {
 func (s shell) testHungRank(t *testing.T) {
 	began := time.Now()
 	healthy := s.start(t, 1, "SLURM_JOB_ID=4242 SLURM_PROCID=7 RANK=0 cudactx run scenario job waits")[0]
+	tests := map[string]func(*testing.T){}
 	for _, mode := range []string{"adaptive", "block", "spin", "keep"} {
-		t.Run(mode, func(t *testing.T) {
+		tests[mode] = func(t *testing.T) {
 			hung := s.start(t, 1, "SLURM_JOB_ID=4242 SLURM_PROCID=7 RANK=1 cudactx run --sync "+mode+" scenario job hangs")[0]
 			var p processReport
 			Eventually(t, "a wait of a second", func() bool { p = executeJSON(t, exitOK, "ps "+hung).Processes[0]; return *p.Waiting >= 1 })
@@ -73,8 +75,9 @@ func (s shell) testHungRank(t *testing.T) {
 				fmt.Sprintln(Must(user.Current())(t).Username, jobOr("4242"), 1, shimtest.UUIDs[0]))
 			WantText(t, s.awaitOutput(t, "cudactx ps "+healthy+" "+hung, "WAITING"), "RANK", shimtest.UUIDs[0][:12])
 			AtMost(t, "the percentage saved", p.Saved, 100)
-		})
+		}
 	}
+	AtOnce(t, tests)
 }
 
 func (s shell) testHotThread(t *testing.T) {
@@ -112,7 +115,9 @@ func (s shell) testSecrets(t *testing.T) {
 	WantText(t, full, "--api-key SECRET")
 }
 
-func (s shell) testLoaders(t *testing.T) {
+// It is not parallel, since the table holds every job of the machine.
+func TestTheTableLeavesOutLoaders(t *testing.T) {
+	s := newShell(t).withJobs(t)
 	const arguments = " --config /a/long/path/to/the/configuration/of/the/experiment.yaml --seed "
 	first := s.start(t, 1, "cudactx run scenario loaders 3"+arguments+"111")[0]
 	second := s.start(t, 1, "cudactx run scenario loaders 3"+arguments+"222")[0]

@@ -56,6 +56,7 @@ func (s shell) run(t *testing.T, script string) string {
 }
 
 func TestPrograms(t *testing.T) {
+	t.Parallel()
 	s := newShell(t)
 	t.Run("run", s.testRun)
 	t.Run("stepping aside", s.testSteppingAside)

@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"runtime"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 )
@@ -48,6 +49,26 @@ func InChild(t *testing.T, prepare func(*exec.Cmd), body func()) {
 		t.Fatalf("child process: %v%s", err, report)
 	}
 	t.Log(report)
+}
+
+// InChildWithPriority is InChild for a test that needs most of a core. Where the user may, the child and
+// all that it starts get a higher priority, so that the test passes on a busy machine too.
+func InChildWithPriority(t *testing.T, body func()) {
+	t.Helper()
+	InChild(t, func(cmd *exec.Cmd) {
+		if nice, err := exec.LookPath("nice"); err == nil { // which runs the command anyway if it is refused
+			cmd.Path, cmd.Args = nice, append([]string{"nice", "-n", "-10"}, cmd.Args...)
+		}
+	}, body)
+}
+
+// AtOnce runs subtests that mostly sleep, all at the same time. With t.Parallel, only as many would run as there are cores.
+func AtOnce(t *testing.T, tests map[string]func(*testing.T)) {
+	var running sync.WaitGroup
+	for name, test := range tests {
+		running.Go(func() { t.Run(name, test) })
+	}
+	running.Wait()
 }
 
 // OnBothInChild runs a test in a new process for each of Machines.

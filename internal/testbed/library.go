@@ -12,6 +12,7 @@ import (
 	"runtime"
 	"slices"
 	"sync"
+	"syscall"
 	"testing"
 )
 
@@ -97,6 +98,9 @@ func Place(t testing.TB, content []byte, path ...string) string {
 	t.Helper()
 	file := filepath.Join(path...)
 	Check(t, os.MkdirAll(filepath.Dir(file), 0o755))
+	// A child that a parallel test forks meanwhile would hold the file open, and it could not be run.
+	syscall.ForkLock.RLock()
+	defer syscall.ForkLock.RUnlock()
 	Check(t, os.WriteFile(file, content, 0o755))
 	return file
 }
