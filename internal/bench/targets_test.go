@@ -38,9 +38,7 @@ func p99Within(factor float64) target {
 	return func(c contest) string { return unless(ratio(c.adaptive.P99, c.block.P99) <= factor, "p99") }
 }
 
-func spinThroughput(share float64) target {
-	return func(c contest) string { return unless(c.shareOfSpin() >= share, "throughput") }
-}
+func spinThroughput(c contest) string { return unless(c.shareOfSpin() >= 0.99, "throughput") }
 
 // shareOfSpin compares the time spent in kernels, since the ways get through
 // different numbers of the random lengths.
@@ -80,8 +78,8 @@ func BenchmarkTargets(b *testing.B) {
 	byKey := func(job Job) cudactx.WaitOption { return cudactx.WorkKey(keys + uint64(job.Step)) }
 	bySize := func(job Job) cudactx.WaitOption { return cudactx.WorkSize(job.Size) }
 	long := []target{closesGap(0.9), p99Within(1), cpuWithin(1.25, 0.02), modeBlock(0.02)}
-	varying := []target{spinThroughput(0.99), cpuBelow(0.35)}
-	sized := []target{spinThroughput(0.99), cpuWithin(1.3, 0)}
+	varying := []target{spinThroughput, cpuBelow(0.35)}
+	sized := []target{spinThroughput, cpuWithin(1.3, 0)}
 	several := []target{closesGap(0.85), cpuWithin(1.25, 0)}
 	busy := []target{blockMedian, blockOtherWork}
 	for _, c := range []struct {
@@ -98,9 +96,9 @@ func BenchmarkTargets(b *testing.B) {
 		{"100ms", Trial{Workload: lengths("100ms"), Time: 2 * time.Second}, nil, long},
 		{"jitter", Trial{Workload: lengths("1.8ms-2.2ms")}, nil, varying},
 		{"cycle", Trial{Workload: lengths("300us/5ms/1ms")}, nil, varying},
-		{"random", Trial{Workload: lengths("100us-4ms")}, nil, []target{spinThroughput(0.99), spinCPU}},
-		{"randomLong", Trial{Workload: lengths("10ms-100ms"), Time: 2 * time.Second}, nil, []target{spinThroughput(0.99), cpuBelow(0.15)}},
-		{"40to70ms", Trial{Workload: lengths("40ms-70ms"), Time: 2 * time.Second}, nil, []target{spinThroughput(0.99), cpuBelow(0.15)}},
+		{"random", Trial{Workload: lengths("100us-4ms")}, nil, []target{spinThroughput, spinCPU}},
+		{"randomLong", Trial{Workload: lengths("10ms-100ms"), Time: 2 * time.Second}, nil, []target{spinThroughput, cpuBelow(0.15)}},
+		{"40to70ms", Trial{Workload: lengths("40ms-70ms"), Time: 2 * time.Second}, nil, []target{spinThroughput, cpuBelow(0.15)}},
 		{"key", Trial{Workload: lengths("300us/700us/1.5ms/3ms/5ms").Shuffled()}, byKey, []target{closesGap(0.9), cpuWithin(1.3, 0)}},
 		{"size", Trial{Workload: lengths("500us-5ms")}, bySize, sized},
 		{"size4", Trial{Workload: lengths("500us-5ms"), Streams: 4}, bySize, sized},
