@@ -3,6 +3,7 @@ package cudactx_test
 import (
 	"cmp"
 	"fmt"
+	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -125,6 +126,24 @@ func TestManualPagesAreAllInTheREADME(t *testing.T) {
 		if !strings.Contains(readme, "]("+filepath.ToSlash(name)+")") {
 			t.Errorf("the README has no link to %s", name)
 		}
+	}
+}
+
+// Messages, comments and recipes name pages too, and no reader can follow one that has moved.
+func TestManualPagesThatTheSourceNamesExist(t *testing.T) {
+	page := regexp.MustCompile(`docs/[a-z]+\.md`)
+	for _, root := range []string{".ci", "cmd", "ctx", "cuda", "examples", "flags", "internal", "packaging", "tests"} {
+		Check(t, filepath.WalkDir(root, func(name string, entry fs.DirEntry, err error) error {
+			if err != nil || !entry.Type().IsRegular() {
+				return err
+			}
+			for _, named := range page.FindAllString(readText(t, name), -1) {
+				if _, err := os.Stat(named); err != nil {
+					t.Errorf("%s: %v", name, err)
+				}
+			}
+			return nil
+		}))
 	}
 }
 
