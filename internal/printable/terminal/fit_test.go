@@ -24,7 +24,7 @@ func TestLinesThatDifferAnywhereStayApartAndFit(t *testing.T) {
 	for range 2000 {
 		line := make([]rune, 1+random.IntN(120))
 		for i := range line {
-			line[i] = []rune("abcdefä語 ")[random.IntN(9)]
+			line[i] = []rune("abcdefä語🚀\u0301 ")[random.IntN(11)]
 		}
 		first, width := string(line), 20+random.IntN(40)
 		line[random.IntN(len(line))] = 'X'
