@@ -46,10 +46,12 @@ func TestModeSurvivesReleaseAndRetain(t *testing.T) {
 			r := fixture.Retain(t, manager)
 			Equal(t, "flags", flagsInForce(r), 4)
 			s := fixture.Status(t, manager)
-			Equal(t, "active and held", s.Active && s.Held, true)
+			Equal(t, "active", s.Active, true)
+			Equal(t, "held", s.Held, true)
 			Check(t, r.Release())
 			s = fixture.Status(t, manager)
-			Equal(t, "active or held", s.Active || s.Held, false)
+			Equal(t, "active", s.Active, false)
+			Equal(t, "held", s.Held, false)
 			Equal(t, "mode for the next user", s.Actual, flags.Block)
 		}
 	})
@@ -65,7 +67,8 @@ func TestJoiningAnotherLibrary(t *testing.T) {
 		Check(t, r.Manager.Close())
 
 		word, active, _ := driver.PrimaryCtxState(0)
-		Equal(t, "their context is intact, with our mode", active && word == 0x84, true)
+		Equal(t, "their context is active", active, true)
+		Equal(t, "its flags, with our mode", word, 0x84)
 		Check(t, driver.PrimaryCtxRelease(0))
 		WantError(t, driver.PrimaryCtxRelease(0), cuda.ErrorInvalidContext)
 	})
@@ -112,7 +115,9 @@ func TestResetByAnotherLibrary(t *testing.T) {
 
 		WantError(t, old.Do(driver.CtxSynchronize), cudactx.ErrReset, cuda.ErrorContextIsDestroyed)
 		s := fixture.Status(t, old.Manager)
-		Equal(t, "reset and drifted", s.WasReset && s.Drifted && !s.Active, true)
+		Equal(t, "reset", s.WasReset, true)
+		Equal(t, "drifted", s.Drifted, true)
+		Equal(t, "active", s.Active, false)
 
 		fresh := fixture.Retain(t, old.Manager)
 		Equal(t, "flags", flagsInForce(fresh), 4)
@@ -136,7 +141,8 @@ func TestResetRefusesWhileHeld(t *testing.T) {
 		Check(t, r.Release())
 		Check(t, r.Manager.Reset(t.Context(), 0))
 		s := fixture.Status(t, r.Manager)
-		Equal(t, "inactive, with the mode", !s.Active && s.Actual == flags.Block, true)
+		Equal(t, "active", s.Active, false)
+		Equal(t, "the mode", s.Actual, flags.Block)
 		Check(t, driver.PrimaryCtxRelease(0))
 	})
 }
@@ -172,7 +178,9 @@ func TestDoCleansUpHoweverItEnds(t *testing.T) {
 			go func() {
 				runtime.LockOSThread()
 				defer func() {
-					Equal(t, name+" panics", recover() != nil, name == "panic")
+					if value := recover(); (value != nil) != (name == "panic") {
+						t.Errorf("%s: recovered %v", name, value)
+					}
 					current, _ := driver.CtxCurrent()
 					left <- current
 				}()

@@ -222,7 +222,7 @@ func (s *stress) newQueue(c *cudactx.Context) (*kernel.Queue, error) {
 		return nil, err
 	}
 	if handle := c.Handle(); handle != 0 && handle != current {
-		s.t.Error("the wrong context is current inside Do")
+		s.t.Errorf("inside Do, the context %#x is current, and not %#x", current, handle)
 	}
 	id, err := s.driver.CtxID(current)
 	if err != nil && !errors.Is(err, cuda.ErrorNotSupported) { // the simulator's kernels work in any context
@@ -281,7 +281,7 @@ func TestStress(t *testing.T) {
 			t.Logf("after part %d of %d: %s", part+1, parts, footprint())
 		}
 		t.Log(s.counts)
-		Equal(t, "some waits finished", s.counts["wait"] > 0, true)
+		Above(t, "waits that finished", s.counts["wait"], 0)
 	})
 }
 

@@ -116,7 +116,7 @@ func TestChangeIsNotFailedByADeviceThatItLeavesAsItIs(t *testing.T) {
 			start := time.Now()
 			Check(t, manager.Apply(policy(t, "block,1=spin")))
 			sim.wantFlags("4 1")
-			Equal(t, "it was quick", time.Since(start) < time.Second, true)
+			Below(t, "the time that it took", time.Since(start), time.Second)
 
 			start = time.Now()
 			Check(t, manager.Apply(policy(t, "1=yield")))

@@ -1,6 +1,6 @@
 package cudactx_test
 
-// Errors and warnings that must lead to their cure.
+// Errors and warnings that must say what to do.
 
 import (
 	"bytes"
@@ -46,7 +46,7 @@ func TestLostGPUErrorSaysHowToCarryOn(t *testing.T) {
 
 	alone := server(t, 1)
 	alone.Fail("", 0, cuda.ErrorUnknown)
-	Equal(t, "advice with no GPU left", strings.Contains(ErrorOf(alone.tryOpen()).Error(), "carry on"), false)
+	WantNoText(t, ErrorOf(alone.tryOpen()).Error(), "carry on") // since no GPU is left
 }
 
 func TestMissingDeviceErrorShowsWhichAreVisible(t *testing.T) {
@@ -63,7 +63,7 @@ func TestMissingDeviceErrorShowsWhichAreVisible(t *testing.T) {
 	t.Setenv("CUDACTX_SYNC", "3=spin")
 	WantText(t, fmt.Sprint(ErrorOf(sim.tryOpen())), "CUDACTX_SYNC", "matches no device", shown)
 	t.Setenv("CUDACTX_SYNC", "blok")
-	Equal(t, "shown for a misspelt mode", strings.Contains(fmt.Sprint(ErrorOf(sim.tryOpen())), shown), false)
+	WantNoText(t, fmt.Sprint(ErrorOf(sim.tryOpen())), shown) // since the mode is only misspelt
 }
 
 func TestPatternThatMissesByALittleIsLogged(t *testing.T) {

@@ -83,6 +83,6 @@ func TestOpenAndStatusUseNoGPUMemory(t *testing.T) {
 	retained := used()
 	t.Logf("%s in use after cuInit, %s after Open and Status, %s after Retain", before, opened, retained)
 	if opened != before || retained == before {
-		t.Error("only Retain should take memory")
+		t.Errorf("only Retain should take memory, but the use went from %s to %s and %s", before, opened, retained)
 	}
 }

@@ -93,7 +93,7 @@ func TestFinishedWaitTrimsMemoryPools(t *testing.T) {
 	call(r, "cuMemPoolGetAttribute", pool, reservedNow, uintptr(unsafe.Pointer(&reserved)))
 	Equal(t, "bytes reserved after a wait for an idle stream", reserved, 0)
 
-	// The cure for Synchronize, with a launch during that wait.
+	// The fix for Synchronize, with a launch during that wait.
 	other := r.Queue()
 	call(r, "cuMemAllocAsync", uintptr(unsafe.Pointer(&memory)), 256<<20, uintptr(queue.Stream))
 	r.Launch(queue, running/4)

@@ -197,7 +197,7 @@ func TestReleaseResetAndFaultEndAPending(t *testing.T) {
 			start := time.Now()
 			go func() { results <- cause(sim, gpu) }()
 			<-done
-			Equal(t, "noticed within 100 ms", time.Since(start) <= 100*ms, true)
+			AtMost(t, "the time until it was noticed", time.Since(start), 100*ms)
 			failures := 0
 			for range 3 {
 				if err := <-results; err != nil {
@@ -221,7 +221,7 @@ func TestWaitAnyAndWaitAllSpanDevices(t *testing.T) {
 			all = append(all, sim.pending(gpus[i%2], time.Duration(1+(i+63)%100)*time.Second))
 		}
 		start, goroutines := time.Now(), runtime.NumGoroutine()
-		time.AfterFunc(ms, func() { Equal(t, "a goroutine for each", runtime.NumGoroutine() > goroutines+10, false) })
+		time.AfterFunc(ms, func() { AtMost(t, "goroutines", runtime.NumGoroutine(), goroutines+10) })
 
 		ctx, cancel := context.WithTimeout(t.Context(), 10*ms)
 		defer cancel()
@@ -347,13 +347,13 @@ func TestALongListDoesNotOverrunItsDeadline(t *testing.T) {
 		defer cancel()
 		start := time.Now()
 		WantError(t, cudactx.WaitAll(ctx, all...), context.DeadlineExceeded)
-		Equal(t, "it left only a few before it returned", time.Since(start)-100*us < few*us, true)
+		Below(t, "the time spent leaving, which is 1 µs for each", time.Since(start)-100*us, few*us)
 		time.Sleep(length * us)
 		wantCounts(t, gpu, "0 in flight, 3000 ended, 3000 canceled, 0 failed")
 
 		WantError(t, cudactx.WaitAll(fixture.EndsOnceAsked(t.Context()), all...), context.Canceled)
 		time.Sleep(length * us)
-		Equal(t, "it joined only a few once its time was up", gpu.Stats().Waits < length+few, true)
+		Below(t, "waits joined", gpu.Stats().Waits, length+few)
 
 		sim.Finish(0)
 		Check(t, cudactx.WaitAll(t.Context(), append(all, all[0])...))

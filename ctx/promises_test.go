@@ -210,7 +210,7 @@ func TestWaitersCostNoThreads(t *testing.T) {
 		grown := pprof.Lookup("threadcreate").Count() - before
 		t.Logf("%d waiters added %d threads", waiters, grown)
 		if grown > waiters/25 {
-			t.Error("threads grow with waiters")
+			t.Errorf("%d waiters added %d threads", waiters, grown)
 		}
 	})
 }

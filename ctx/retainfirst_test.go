@@ -75,7 +75,7 @@ func TestRetainFirstStopsAtAFailureThatIsNotTheDevices(t *testing.T) {
 	sim.Fail(retainCall, 1, cuda.ErrorIllegalAddress)
 	_, err := sim.open().RetainFirst(t.Context(), "all")
 	WantError(t, err, cuda.ErrRestartNeeded)
-	Equal(t, "the error passes for a lack of devices", errors.Is(err, cuda.ErrDeviceUnavailable), false)
+	WantOtherError(t, err, cuda.ErrDeviceUnavailable)
 	WantText(t, fmt.Sprint(err), "device 0", "passed over")
 	sim.wantActivations("0 0 0")
 }
@@ -85,7 +85,9 @@ func TestRetainFirstRefusesWhatPicksNothing(t *testing.T) {
 	manager := sim.open()
 	for selectors, want := range map[string]string{"sm_120+": "sm_86", "0,4": `"4" matches no device`, "": "missing", "sm_9": `"sm_90"`} {
 		_, err := manager.RetainFirst(t.Context(), selectors)
-		Equal(t, selectors+" gives a PolicyError", errors.As(err, new(*flags.PolicyError)), true)
+		if !errors.As(err, new(*flags.PolicyError)) {
+			t.Errorf("%s: got error %v, want a PolicyError", selectors, err)
+		}
 		WantText(t, fmt.Sprint(err), want)
 	}
 	var none context.Context

@@ -8,7 +8,6 @@ import (
 	"errors"
 	"os"
 	"runtime"
-	"strings"
 	"testing"
 	"unsafe"
 
@@ -68,9 +67,7 @@ func inChildWithGPU(t *testing.T, body func()) {
 func TestRuntimeStartedAfterUs(t *testing.T) {
 	inChildWithGPU(t, func() {
 		Check(t, cudactx.SetSyncMode(flags.Block))
-		if strings.Contains(string(Must(os.ReadFile("/proc/self/maps"))(t)), "libcudart") {
-			t.Error("cudactx loaded the runtime")
-		}
+		WantNoText(t, string(Must(os.ReadFile("/proc/self/maps"))(t)), "libcudart")
 		startRuntime(t).wantBlock("started after us", fixture.New(t, GPU(t), flags.Keep))
 	})
 }
@@ -88,7 +85,8 @@ func TestRuntimeChangesFlagsAndResets(t *testing.T) {
 		r, rt := fixture.New(t, GPU(t), flags.Block), startRuntime(t)
 		rt.call("cudaSetDeviceFlags", 1)
 		s := fixture.Status(t, r.Manager)
-		Equal(t, "drifted to spin", s.Drifted && s.Actual == flags.Spin, true)
+		Equal(t, "drifted", s.Drifted, true)
+		Equal(t, "the mode", s.Actual, flags.Spin)
 		Check(t, r.Manager.Reapply())
 		rt.wantBlock("after cudaSetDeviceFlags and Reapply", r)
 

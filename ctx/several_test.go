@@ -172,7 +172,8 @@ func TestDeviceThatHangsLaterBlocksNothingElse(t *testing.T) {
 		resume, start := sim.Stall("", 1), time.Now()
 		for range 3 {
 			s := Must(manager.Status())(t)
-			Equal(t, "healthy device", s[0].Actual == flags.Block && s[0].Err == nil, true)
+			Equal(t, "the healthy device's mode", s[0].Actual, flags.Block)
+			Equal(t, "its error", s[0].Err, nil)
 			WantError(t, s[1].Err, context.DeadlineExceeded)
 		}
 		Check(t, Must(manager.Retain(t.Context(), 0))(t).SetMode(flags.Spin))

@@ -1,6 +1,7 @@
 package cudactx_test
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"testing"
@@ -130,8 +131,8 @@ func TestObserverDoesNotAllocate(t *testing.T) {
 		stream := sim.stream(gpu, 0)
 		measure := func(wait func() error) float64 {
 			return testing.AllocsPerRun(50, func() {
-				if sim.Enqueue(stream, 50*us) != nil || wait() != nil {
-					t.Fatal("the wait failed")
+				if err := cmp.Or(sim.Enqueue(stream, 50*us), wait()); err != nil {
+					t.Fatal(err)
 				}
 				if observe != nil {
 					<-observed

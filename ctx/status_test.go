@@ -5,7 +5,6 @@ package cudactx_test
 import (
 	"context"
 	"errors"
-	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -37,7 +36,8 @@ func TestDeviceThatFinishesItsWorkIsNotHung(t *testing.T) {
 				start, resume := time.Now(), sim.Stall("", 0) // the driver may hold up other calls meanwhile
 				s := fixture.Status(t, manager)
 				Check(t, s.Err)
-				Equal(t, "active, in its mode", s.Active && s.Actual == flags.Yield, true)
+				Equal(t, "active", s.Active, true)
+				Equal(t, "the mode", s.Actual, flags.Yield)
 				Check(t, manager.Apply(policy(t, "1=block")))
 				Check(t, manager.Apply(policy(t, "0=spin")))
 				Equal(t, "drifted", fixture.Status(t, manager).Drifted, false)
@@ -136,7 +136,7 @@ func TestEveryFaultShowsInStatusAndFailsRetain(t *testing.T) {
 }
 
 func TestFaultStaysInStatusUntilTheDeviceIsSeenHealthy(t *testing.T) {
-	for name, mend := range map[string]func(*cudactx.Manager) error{
+	for name, restore := range map[string]func(*cudactx.Manager) error{
 		"reset":  func(m *cudactx.Manager) error { return m.Reset(t.Context(), 0) },
 		"retain": func(m *cudactx.Manager) error { return ErrorOf(m.Retain(t.Context(), 0)) },
 	} {
@@ -154,7 +154,7 @@ func TestFaultStaysInStatusUntilTheDeviceIsSeenHealthy(t *testing.T) {
 			Check(t, m.Reapply())
 			WantError(t, fixture.Status(t, m).Err, cuda.ErrHardwareFault)
 		}
-		Check(t, mend(manager))
+		Check(t, restore(manager))
 		Equal(t, "the error after a "+name, fixture.Status(t, manager).Err, nil)
 	}
 }
@@ -196,5 +196,6 @@ func TestProhibitedDeviceIsNotCalledLost(t *testing.T) {
 	err := ErrorOf(simulate(t, spec).open().Retain(t.Context(), 0))
 	WantError(t, err, cuda.ErrorUnknown, cuda.ErrDeviceUnavailable)
 	WantText(t, err.Error(), "compute mode is prohibited")
-	Equal(t, "blames the hardware", errors.Is(err, cuda.ErrHardwareFault) || strings.Contains(err.Error(), "bus"), false)
+	WantOtherError(t, err, cuda.ErrHardwareFault)
+	WantNoText(t, err.Error(), "bus")
 }

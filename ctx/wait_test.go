@@ -84,7 +84,7 @@ func TestCancelledSynchronizeIsNotCarriedOutLater(t *testing.T) {
 		}
 		sim.Finish(0)
 		Check(t, gpu.Release())
-		Equal(t, "a second call reached the driver", rounds.Load() > 1, false)
+		AtMost(t, "calls that reached the driver", rounds.Load(), 1)
 	})
 }
 

@@ -61,7 +61,7 @@ func TestEachFailureHasItsKindsAndItsOwnHint(t *testing.T) {
 		}
 		WantError(t, err, c.code)
 		for _, kind := range kinds {
-			Equal(t, fmt.Sprintf("%s with %d is %q", c.call, c.code, kind), errors.Is(err, kind), errors.Is(c.kind, kind))
+			Equal(t, fmt.Sprintf("%v is %q", err, kind), errors.Is(err, kind), errors.Is(c.kind, kind))
 		}
 	}
 }

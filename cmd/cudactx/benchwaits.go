@@ -122,10 +122,10 @@ func (opts *benchWaitsOptions) measure(ctx context.Context, in *invocation, mana
 				return w.Prepare()
 			}
 		}
-		trial := bench.Trial{Workload: workload, Streams: opts.streams, Busy: opts.busy, Time: opts.time, NewLane: newLane}
-		results, err := trial.Run(ctx, ways)
+		experiment := bench.Experiment{Workload: workload, Streams: opts.streams, Busy: opts.busy, Time: opts.time, NewLane: newLane}
+		results, err := experiment.Run(ctx, ways)
 		for _, result := range results {
-			figures := trial.Figures(result)
+			figures := experiment.Figures(result)
 			figures.Pipeline = opts.pipeline
 			in.report.Results = append(in.report.Results, figures)
 		}

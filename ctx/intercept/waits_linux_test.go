@@ -5,6 +5,7 @@ package intercept_test
 // A manager's own waits beside the real shim, on the test driver and in real time.
 
 import (
+	"cmp"
 	"context"
 	"os"
 	"os/exec"
@@ -164,6 +165,9 @@ func TestAGoWaitShowsWhileItLasts(t *testing.T) {
 	})
 }
 
+// stillRunning is the length of work that must not end before its wait begins, even on a busy machine.
+const stillRunning = 100 * time.Millisecond
+
 func TestSetReachesGoWaitsUntilTheProgramChangesTheMode(t *testing.T) {
 	asService(t, func(t *testing.T, s *service) {
 		type shown struct {
@@ -173,7 +177,7 @@ func TestSetReachesGoWaitsUntilTheProgramChangesTheMode(t *testing.T) {
 		want := func(when string, want shown) {
 			t.Helper()
 			status := Must(s.manager.Status())(t)[0]
-			Equal(t, when, shown{status.Actual, status.Requested, status.Drifted, s.step(30*time.Millisecond) == 1}, want)
+			Equal(t, when, shown{status.Actual, status.Requested, status.Drifted, s.step(stillRunning) == 1}, want)
 		}
 		spinning, asWanted := shown{flags.Spin, flags.Spin, true, true}, shown{actual: flags.Block}
 		want("at first", asWanted)
@@ -203,26 +207,26 @@ func TestATrialSwitchesGoWaitsAndTakesTheirThreadsAsOne(t *testing.T) {
 			done := make(chan struct{})
 			go func() {
 				defer close(done)
-				runtime.LockOSThread() // for good, so that each has another thread
+				runtime.LockOSThread() // until the thread ends, so that each has another thread
 				s.step(time.Millisecond)
 				s.step(time.Millisecond)
 			}()
 			<-done
 		}
-		subject := Must(switcher.HoldForTrial(t.Context(), finder.Host(), self))(t)
-		defer subject.Close()
-		Equal(t, "launches, which Go's markers are not", subject.Launches(), 6)
-		var most uint64
-		for _, thread := range Must(subject.Read())(t).Threads {
+		job := Must(switcher.HoldForTrial(t.Context(), finder.Host(), self))(t)
+		defer job.Close()
+		Equal(t, "launches, which Go's markers are not", job.Launches(), 6)
+		var maxLaunches uint64
+		for _, thread := range Must(job.Read())(t).Threads {
 			if thread.Waited > 0 {
-				most = max(most, thread.Launches)
+				maxLaunches = max(maxLaunches, thread.Launches)
 			}
 		}
-		if most < 3 {
-			t.Errorf("the thread that waits has %d launches", most)
+		if maxLaunches < 3 {
+			t.Errorf("the thread that waits has %d launches", maxLaunches)
 		}
-		Check(t, subject.Request(counters.TrialSpin))
-		Equal(t, "the share of polling", s.step(10*time.Millisecond), 1)
+		Check(t, job.Request(counters.TrialSpin))
+		Equal(t, "the share of polling", s.step(stillRunning), 1)
 	})
 }
 
@@ -255,9 +259,9 @@ func TestAnIdleStreamTakesAFewDriverCalls(t *testing.T) {
 		Equal(t, "a stream", s.takesTheShortWay(s.stream), true)
 		Equal(t, "the null stream", s.takesTheShortWay(0), true)
 		began := time.Now()
-		s.launch(0, 20*time.Millisecond)
+		s.launch(0, stillRunning)
 		Equal(t, "a busy stream", s.takesTheShortWay(0), false)
-		if took := time.Since(began); took < 20*time.Millisecond {
+		if took := time.Since(began); took < stillRunning {
 			t.Errorf("that wait ended after %v", took)
 		}
 
@@ -298,8 +302,8 @@ func TestWaitsBesideTheShimDoNotAllocate(t *testing.T) {
 		launch := Must(s.driver.Func("cuLaunchKernel"))(t)
 		args := []uintptr{1, uintptr(100 * time.Microsecond), 1, 1, 2, 3, 4, 5, uintptr(s.stream), 0, 0}
 		Equal(t, "allocations in a launch, a wait for it and a wait for nothing", testing.AllocsPerRun(100, func() {
-			if launch.Call(args...) != nil || s.WaitStream(t.Context(), s.stream) != nil || s.WaitStream(t.Context(), s.stream) != nil {
-				t.Fatal("the step failed")
+			if err := cmp.Or(launch.Call(args...), s.WaitStream(t.Context(), s.stream), s.WaitStream(t.Context(), s.stream)); err != nil {
+				t.Fatal(err)
 			}
 		}), 0)
 	})
@@ -312,7 +316,7 @@ func TestTheShortWayIsNotTakenWhereAQueryCouldDoHarm(t *testing.T) {
 		"a memory pool":        func(s *service) { s.call("cuMemFreeAsync", 1, 0) },
 		"a full queue": func(s *service) {
 			for range 1030 {
-				s.launch(0, 20*time.Millisecond)
+				s.launch(0, stillRunning)
 			}
 		},
 	} {

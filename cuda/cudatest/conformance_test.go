@@ -48,7 +48,7 @@ func TestIdentity(t *testing.T) {
 		if !regexp.MustCompile(`^(GPU|MIG)-[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$`).MatchString(info.UUID) ||
 			!regexp.MustCompile(`^[0-9A-F]{4}:[0-9A-F]{2}:[0-9A-F]{2}\.\d$`).MatchString(info.PCIAddress) ||
 			info.Name == "" || info.MemoryBytes < 1<<30 || info.ComputeMajor < 3 || info.Multiprocessors < 1 || info.NUMANode < -1 {
-			t.Error("the identity is malformed")
+			t.Errorf("the identity is malformed: %+v", info)
 		}
 		count := Must(d.DeviceCount())(t)
 		WantError(t, ErrorOf(d.Device(count)), cuda.ErrorInvalidDevice)
@@ -102,7 +102,7 @@ func TestLastReleaseForgetsTheFlags(t *testing.T) {
 		Check(t, Must(d.Func("cuDevicePrimaryCtxRelease"))(t).Call(0))
 
 		Equal(t, "handle of the next life", enter(t, d), context)
-		Equal(t, "ID is reused", Must(d.CtxID(context))(t) == id, false)
+		NotEqual(t, "the new ID", Must(d.CtxID(context))(t), id)
 	})
 }
 
@@ -142,7 +142,7 @@ func TestBufferIDGoesWithTheContext(t *testing.T) {
 		Must(d.PrimaryCtxRetain(0))(t)
 		WantError(t, ErrorOf(bufferID(old)), cuda.ErrorInvalidValue)
 		fresh := allocate()
-		Equal(t, "the ID is used again", Must(bufferID(fresh))(t) == oldID, false)
+		NotEqual(t, "the new ID", Must(bufferID(fresh))(t), oldID)
 		Check(t, Must(d.Func("cuMemFree_v2"))(t).Call(fresh))
 		WantError(t, ErrorOf(bufferID(fresh)), cuda.ErrorInvalidValue)
 		Check(t, d.PrimaryCtxRelease(0))
@@ -403,7 +403,7 @@ func TestWhatRuinsACapture(t *testing.T) {
 			previous := Must(d.ExchangeCaptureMode(c.mode))(t)
 			WantError(t, c.call(), c.want)
 			Equal(t, "capture mode", Must(d.ExchangeCaptureMode(previous))(t), c.mode)
-			Equal(t, c.name+" ruins the capture", end() != nil, c.ruins)
+			WantFailureIf(t, c.ruins, "the capture after "+c.name, end())
 		}
 		// The event's capture has ended.
 		WantError(t, ErrorOf(d.EventQuery(event)), cuda.ErrorInvalidValue)
@@ -437,7 +437,7 @@ func TestBeforeInit(t *testing.T) {
 		if machine == "gpu" {
 			d = Must(cuda.Load())(t)
 		}
-		Equal(t, "has a version", Must(d.Version())(t) >= 10000, true)
+		AtLeast(t, "the version", Must(d.Version())(t), 10000)
 		WantError(t, d.PrimaryCtxSetFlags(0, 4), cuda.ErrorNotInitialized)
 		_, _, err := d.PrimaryCtxState(0)
 		WantError(t, err, cuda.ErrorNotInitialized)

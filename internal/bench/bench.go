@@ -42,8 +42,8 @@ type Lane struct {
 	Close  func() error
 }
 
-// Trial compares ways on one workload.
-type Trial struct {
+// Experiment compares ways on one workload.
+type Experiment struct {
 	Workload Workload
 	// Streams is how many goroutines launch and wait, each on a lane of its own.
 	Streams int
@@ -80,10 +80,10 @@ const rounds = 4
 
 // Run returns a result for each way, in order. After an error, it returns those
 // of the ways that have finished a turn.
-func (t Trial) Run(ctx context.Context, ways []Way) (results []Result, err error) {
+func (e Experiment) Run(ctx context.Context, ways []Way) (results []Result, err error) {
 	contenders := make([]*contender, len(ways))
 	for i, way := range ways {
-		contenders[i] = &contender{trial: t, way: way, result: Result{Way: way.Name}}
+		contenders[i] = &contender{experiment: e, way: way, result: Result{Way: way.Name}}
 	}
 	defer func() {
 		for _, c := range contenders {
@@ -115,11 +115,11 @@ func whoseTurn(round, turn, ways int) int {
 
 // contender keeps its lanes from turn to turn, so no way learns from another's waits.
 type contender struct {
-	trial  Trial
-	way    Way
-	lanes  []*runner
-	late   []time.Duration
-	result Result
+	experiment Experiment
+	way        Way
+	lanes      []*runner
+	late       []time.Duration
+	result     Result
 }
 
 type runner struct {
@@ -137,26 +137,26 @@ func (c *contender) takeTurn(ctx context.Context) error {
 		return err
 	}
 	warmUpWaits := 0
-	for len(c.lanes) < c.trial.Streams {
-		lane, err := c.trial.NewLane()
+	for len(c.lanes) < c.experiment.Streams {
+		lane, err := c.experiment.NewLane()
 		if err != nil {
 			return err
 		}
 		// Every way gets the same series of lengths.
 		c.lanes = append(c.lanes, &runner{Lane: lane, random: rand.New(rand.NewPCG(uint64(len(c.lanes)), 0))})
-		warmUpWaits = warmUpCycles * len(c.trial.Workload.cycle)
+		warmUpWaits = warmUpCycles * len(c.experiment.Workload.cycle)
 	}
 	var others load
-	if c.trial.Busy {
+	if c.experiment.Busy {
 		others.start(runtime.GOMAXPROCS(0))
 		defer others.stop()
 	}
-	if err := c.runLanes(ctx, warmUpWaits, min(warmUpTime, c.trial.Time)); err != nil {
+	if err := c.runLanes(ctx, warmUpWaits, min(warmUpTime, c.experiment.Time)); err != nil {
 		return err
 	}
 
 	start, cpu, work := timer.Now(), ProcessCPU(), others.done()
-	if err := c.runLanes(ctx, 1, c.trial.Time/rounds); err != nil {
+	if err := c.runLanes(ctx, 1, c.experiment.Time/rounds); err != nil {
 		return err
 	}
 	c.result.Elapsed += timer.Now() - start
@@ -195,11 +195,11 @@ func (c *contender) launchAndWait(ctx context.Context, r *runner) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	step, length := c.trial.Workload.Draw(r.step, r.random)
+	step, length := c.experiment.Workload.Draw(r.step, r.random)
 	r.step++
 	job := Job{Stream: r.Stream, Step: step, Size: sizeOf(length)}
-	if c.trial.HostWork > 0 {
-		job.HostWork = time.Duration(r.random.Int64N(int64(c.trial.HostWork)))
+	if c.experiment.HostWork > 0 {
+		job.HostWork = time.Duration(r.random.Int64N(int64(c.experiment.HostWork)))
 	}
 	start := timer.Now()
 	if err := r.Launch(length); err != nil {

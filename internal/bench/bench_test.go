@@ -3,7 +3,7 @@ package bench
 import (
 	"context"
 	"errors"
-	"math"
+	"fmt"
 	"math/rand/v2"
 	"slices"
 	"testing"
@@ -28,7 +28,7 @@ func TestWorkloadLengths(t *testing.T) {
 	Equal(t, "shortest drawn", slices.Min(drawn).Truncate(100*time.Microsecond), time.Millisecond)
 	Equal(t, "longest drawn", slices.Max(drawn).Truncate(100*time.Microsecond), 1900*time.Microsecond)
 	for _, text := range []string{"", "5", "0s", "-1ms", "2ms-1ms", "1ms/", "1h"} {
-		Equal(t, "accepted "+text, ErrorOf(ParseWorkload(text)) == nil, false)
+		WantFailure(t, text, ErrorOf(ParseWorkload(text)))
 	}
 }
 
@@ -36,8 +36,8 @@ func FuzzParseWorkload(f *testing.F) {
 	f.Add("300us/1ms-2.5ms")
 	f.Fuzz(func(t *testing.T, text string) {
 		if w, err := ParseWorkload(text); err == nil {
-			Equal(t, "read back", slices.Equal(Must(ParseWorkload(w.String()))(t).cycle, w.cycle), true)
-			Equal(t, "positive length", length(w, 7, rand.New(rand.NewPCG(1, 1))) > 0, true)
+			EqualSlices(t, "read back", Must(ParseWorkload(w.String()))(t).cycle, w.cycle)
+			Above(t, "a length", length(w, 7, rand.New(rand.NewPCG(1, 1))), 0)
 		}
 	})
 }
@@ -66,11 +66,11 @@ func TestWaysTakeTurnsAndAFailureKeepsWhatWasMeasured(t *testing.T) {
 			return nil
 		}}
 	}
-	trial := Trial{Workload: Must(ParseWorkload("1ms"))(t), Streams: 2, Time: time.Millisecond, NewLane: func() (Lane, error) {
+	experiment := Experiment{Workload: Must(ParseWorkload("1ms"))(t), Streams: 2, Time: time.Millisecond, NewLane: func() (Lane, error) {
 		lanes++
 		return Lane{Launch: func(time.Duration) error { return nil }, Close: func() error { lanes--; return nil }}, nil
 	}}
-	results, err := trial.Run(t.Context(), []Way{way("a", 0), way("b", 20*time.Millisecond)})
+	results, err := experiment.Run(t.Context(), []Way{way("a", 0), way("b", 20*time.Millisecond)})
 	WantError(t, err, failure)
 	Equal(t, "open lanes", lanes, 0)
 	if len(results) != 2 || results[1].Way != "b" || results[1].Waits != 2 || results[1].Median < 10*time.Millisecond {
@@ -100,5 +100,5 @@ func TestEachWayFollowsEachOtherOnce(t *testing.T) {
 }
 
 func TestARoundedZeroHasNoSign(t *testing.T) {
-	Equal(t, "sign", math.Signbit(Rounded(-0.001)), false)
+	Equal(t, "a small loss, with no minus sign", fmt.Sprint(Rounded(-0.001)), "0")
 }

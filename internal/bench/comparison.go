@@ -11,8 +11,8 @@ import (
 	"github.com/cudactx/cudactx/internal/shim/counters"
 )
 
-// Comparison is how a program did in each setup. It is a part of the command's JSON, so its
-// fields are for good.
+// Comparison is how a program did in each setup. It is a part of the command's JSON, so do not
+// rename or remove these fields.
 type Comparison struct {
 	Command     []string `json:"command"`
 	Runs        int      `json:"runs"`

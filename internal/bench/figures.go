@@ -7,7 +7,7 @@ import (
 )
 
 // Figures is one way's result on one workload, in the units in which it is published. It is
-// a part of the command's JSON, so its fields are for good.
+// a part of the command's JSON, so do not rename or remove these fields.
 type Figures struct {
 	Workload       string  `json:"workload"`
 	Way            string  `json:"way"`
@@ -22,10 +22,10 @@ type Figures struct {
 	OtherWork      float64 `json:"other_work_per_second,omitempty"`
 }
 
-// Figures returns those of one of the trial's results.
-func (t Trial) Figures(r Result) Figures {
+// Figures returns the figures of one of the experiment's results.
+func (e Experiment) Figures(r Result) Figures {
 	return Figures{
-		Workload: t.Workload.String(), Way: r.Way, Streams: t.Streams, Busy: t.Busy,
+		Workload: e.Workload.String(), Way: r.Way, Streams: e.Streams, Busy: e.Busy,
 		Waits: r.Waits, WaitsPerSecond: Rounded(r.WaitsPerSecond()),
 		MedianLate: inMicroseconds(r.Median), P99Late: inMicroseconds(r.P99),
 		CPU: Rounded(100 * r.Cores()), OtherWork: Rounded(float64(r.OtherWork) / r.Elapsed.Seconds()),

@@ -17,7 +17,7 @@ import (
 const trialKernel = time.Millisecond
 
 // WaitCPU is the percent of one core that each kind of wait takes. It is a part of the
-// command's JSON, so its fields are for good.
+// command's JSON, so do not rename or remove these fields.
 type WaitCPU struct {
 	DriverWaitCPU  float64 `json:"driver_wait_cpu_percent"`
 	CudactxWaitCPU float64 `json:"cudactx_wait_cpu_percent"`

@@ -255,7 +255,7 @@ func decode(b *testing.B, c column, words []string, busy int) work {
 		starts = append(starts, work{Seconds: time.Since(began).Seconds(), CPU: time.Duration(cpu.Nano()).Seconds()})
 	}
 	Check(b, cmd.Wait())
-	Equal(b, "there are three repetitions or more", len(starts) >= 3, true)
+	AtLeast(b, "repetitions", len(starts), 3)
 	first, last := starts[1], starts[len(starts)-1]
 	return work{Steps: float64(len(starts) - 2), Seconds: last.Seconds - first.Seconds, CPU: last.CPU - first.CPU}
 }

@@ -26,7 +26,7 @@ func TestRecommendationStatesTheTrade(t *testing.T) {
 	WantText(t, Recommend(results(300, 12, 1020)), "use mode adaptive and cudactx's waits.")
 	WantText(t, Recommend(results(9000, 12, 100)), "Use mode block and the driver's own waits")
 	WantText(t, Recommend(results(300, 70, 2000)), "Use mode adaptive")
-	Equal(t, "offers a way that saves next to nothing", strings.Contains(Recommend(results(20, 10.5, 1072)), "not worth"), false)
+	WantNoText(t, Recommend(results(20, 10.5, 1072)), "not worth") // for a way that saves next to nothing
 	Equal(t, "with one way", Recommend(results(1, 1, 1)[:1]), "")
 }
 

@@ -95,13 +95,13 @@ func row(b *testing.B, ratio float64, unit string, cells ...string) {
 
 func ratio(a, b time.Duration) float64 { return float64(a) / float64(b) }
 
-func cells(trial Trial, results []Result) (all []string) {
+func cells(experiment Experiment, results []Result) (all []string) {
 	for _, r := range results {
 		cell := fmt.Sprintf("%.1f / %.0f, %.1f%%", ratio(r.Median, us), ratio(r.P99, us), 100*r.Cores())
-		if trial.Streams > 1 {
+		if experiment.Streams > 1 {
 			cell += fmt.Sprintf(", %.0f/s", r.WaitsPerSecond())
 		}
-		if trial.Busy {
+		if experiment.Busy {
 			cell += fmt.Sprintf(", other work %.1f%%", 100*r.otherWorkRate()/results[1].otherWorkRate())
 		}
 		all = append(all, cell)

@@ -1,8 +1,8 @@
 package bench
 
 // This file measures a wait of the driver under the shim. NVIDIA documents neither how the driver
-// starts nor how it yields, so only a trial shows that the first stage sees a new one start, and that
-// this calls the shim's pause. The first stage is preloaded, so the trial takes a process of its own.
+// starts nor how it yields, so only a real wait shows that the first stage sees a new one start, and that
+// this calls the shim's pause. The first stage is preloaded, so the check takes a process of its own.
 
 import (
 	"context"
@@ -29,8 +29,8 @@ const (
 	shimTime = 12 * ShimKernel
 )
 
-// ShimCheck is the outcome of the trial: a wait, or the reason why there is none. It is a part
-// of the command's JSON, so its fields are for good.
+// ShimCheck is the outcome of the check: a wait, or the reason why there is none. It is a part
+// of the command's JSON, so do not rename or remove these fields.
 type ShimCheck struct {
 	Skipped string    `json:"skipped,omitempty"`
 	Wait    *ShimWait `json:"wait,omitempty"`
@@ -116,8 +116,8 @@ func WaitUnderShim(ctx context.Context, ordinal int) (*ShimCheck, error) {
 	if err != nil {
 		return &ShimCheck{Skipped: fmt.Sprintf("the shim's counters cannot be read: %v", err)}, nil
 	}
-	trial := Trial{Workload: Workload{cycle: []lengthRange{{ShimKernel, ShimKernel}}}, Streams: 1, Time: shimTime, NewLane: rig.NewLane}
-	results, err := trial.Run(ctx, []Way{{
+	experiment := Experiment{Workload: Workload{cycle: []lengthRange{{ShimKernel, ShimKernel}}}, Streams: 1, Time: shimTime, NewLane: rig.NewLane}
+	results, err := experiment.Run(ctx, []Way{{
 		Prepare: func() error { return nil }, // the shim has the mode already
 		Wait:    func(ctx context.Context, job Job) error { return rig.DriverWait(ctx, job.Stream) },
 	}})
@@ -130,7 +130,7 @@ func WaitUnderShim(ctx context.Context, ordinal int) (*ShimCheck, error) {
 	}
 	// Only the pause adds to the time of a wait.
 	now, then := after.Totals.ByKind[counters.Stream], before.Totals.ByKind[counters.Stream]
-	figures := trial.Figures(results[0])
+	figures := experiment.Figures(results[0])
 	return &ShimCheck{Wait: &ShimWait{
 		Ordinal: ordinal, Redirected: !after.FlagOnly, Paused: now.Asleep+now.Polling > then.Asleep+then.Polling,
 		CPU: figures.CPU, MedianLate: figures.MedianLate,

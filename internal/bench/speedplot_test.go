@@ -36,5 +36,5 @@ func TestTheManualsPlotShowsItsTable(t *testing.T) {
 	if *redraw {
 		Check(t, os.WriteFile(plot, []byte(drawn), 0o600))
 	}
-	Equal(t, "the plot is up to date (or run this test with -redraw)", read(plot) == drawn, true)
+	Equal(t, "the plot (run this test with -redraw to update it)", read(plot), drawn)
 }

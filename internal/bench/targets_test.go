@@ -11,7 +11,7 @@ import (
 	. "github.com/cudactx/cudactx/internal/testbed"
 )
 
-// contest is one trial's results: the driver's two ways, and ours.
+// contest is one experiment's results: the driver's two ways, and ours.
 type contest struct{ spin, block, adaptive, ourBlock Result }
 
 // target returns what a contest misses, or "".
@@ -83,50 +83,50 @@ func BenchmarkTargets(b *testing.B) {
 	several := []target{closesGap(0.85), cpuWithin(1.25, 0)}
 	busy := []target{blockMedian, blockOtherWork}
 	for _, c := range []struct {
-		name    string
-		trial   Trial
-		hint    func(Job) cudactx.WaitOption
-		targets []target
+		name       string
+		experiment Experiment
+		hint       func(Job) cudactx.WaitOption
+		targets    []target
 	}{
-		{"5µs", Trial{Workload: lengths("5us")}, nil, []target{nearSpin, spinCPU, modeBlock(0.01)}},
-		{"50µs", Trial{Workload: lengths("50us")}, nil, []target{nearSpin, spinCPU, modeBlock(0.01)}},
-		{"200µs", Trial{Workload: lengths("200us")}, nil, []target{nearSpin, spinCPU, modeBlock(0.01)}},
-		{"1ms", Trial{Workload: lengths("1ms")}, nil, []target{closesGap(0.9), p99Within(1), cpuWithin(1.25, 0.01), modeBlock(0.01)}},
-		{"10ms", Trial{Workload: lengths("10ms"), Time: 1500 * ms}, nil, long},
-		{"100ms", Trial{Workload: lengths("100ms"), Time: 2 * time.Second}, nil, long},
-		{"jitter", Trial{Workload: lengths("1.8ms-2.2ms")}, nil, varying},
-		{"cycle", Trial{Workload: lengths("300us/5ms/1ms")}, nil, varying},
-		{"random", Trial{Workload: lengths("100us-4ms")}, nil, []target{spinThroughput, spinCPU}},
-		{"randomLong", Trial{Workload: lengths("10ms-100ms"), Time: 2 * time.Second}, nil, []target{spinThroughput, cpuBelow(0.15)}},
-		{"40to70ms", Trial{Workload: lengths("40ms-70ms"), Time: 2 * time.Second}, nil, []target{spinThroughput, cpuBelow(0.15)}},
-		{"key", Trial{Workload: lengths("300us/700us/1.5ms/3ms/5ms").Shuffled()}, byKey, []target{closesGap(0.9), cpuWithin(1.3, 0)}},
-		{"size", Trial{Workload: lengths("500us-5ms")}, bySize, sized},
-		{"size4", Trial{Workload: lengths("500us-5ms"), Streams: 4}, bySize, sized},
-		{"hostWork", Trial{Workload: lengths("3ms"), HostWork: 2 * ms}, byKey, []target{closesGap(0.9)}},
-		{"streams8x500µs", Trial{Workload: lengths("500us"), Streams: 8}, nil, several},
-		{"streams8x3ms", Trial{Workload: lengths("3ms"), Streams: 8}, nil, several},
-		{"streams64", Trial{Workload: lengths("2ms"), Streams: 64}, nil, []target{manyStreams, cpuBelow(1)}},
-		{"pipeline", Trial{Workload: lengths("1.5ms"), Streams: 32, NewLane: r.NewPipelineLane}, nil, []target{blockThroughput}},
-		{"busy330µs", Trial{Workload: lengths("330us"), Busy: true}, nil, busy},
-		{"busy1ms", Trial{Workload: lengths("1ms"), Busy: true}, nil, busy},
-		{"busy5ms", Trial{Workload: lengths("5ms"), Busy: true}, nil, busy},
+		{"5µs", Experiment{Workload: lengths("5us")}, nil, []target{nearSpin, spinCPU, modeBlock(0.01)}},
+		{"50µs", Experiment{Workload: lengths("50us")}, nil, []target{nearSpin, spinCPU, modeBlock(0.01)}},
+		{"200µs", Experiment{Workload: lengths("200us")}, nil, []target{nearSpin, spinCPU, modeBlock(0.01)}},
+		{"1ms", Experiment{Workload: lengths("1ms")}, nil, []target{closesGap(0.9), p99Within(1), cpuWithin(1.25, 0.01), modeBlock(0.01)}},
+		{"10ms", Experiment{Workload: lengths("10ms"), Time: 1500 * ms}, nil, long},
+		{"100ms", Experiment{Workload: lengths("100ms"), Time: 2 * time.Second}, nil, long},
+		{"jitter", Experiment{Workload: lengths("1.8ms-2.2ms")}, nil, varying},
+		{"cycle", Experiment{Workload: lengths("300us/5ms/1ms")}, nil, varying},
+		{"random", Experiment{Workload: lengths("100us-4ms")}, nil, []target{spinThroughput, spinCPU}},
+		{"randomLong", Experiment{Workload: lengths("10ms-100ms"), Time: 2 * time.Second}, nil, []target{spinThroughput, cpuBelow(0.15)}},
+		{"40to70ms", Experiment{Workload: lengths("40ms-70ms"), Time: 2 * time.Second}, nil, []target{spinThroughput, cpuBelow(0.15)}},
+		{"key", Experiment{Workload: lengths("300us/700us/1.5ms/3ms/5ms").Shuffled()}, byKey, []target{closesGap(0.9), cpuWithin(1.3, 0)}},
+		{"size", Experiment{Workload: lengths("500us-5ms")}, bySize, sized},
+		{"size4", Experiment{Workload: lengths("500us-5ms"), Streams: 4}, bySize, sized},
+		{"hostWork", Experiment{Workload: lengths("3ms"), HostWork: 2 * ms}, byKey, []target{closesGap(0.9)}},
+		{"streams8x500µs", Experiment{Workload: lengths("500us"), Streams: 8}, nil, several},
+		{"streams8x3ms", Experiment{Workload: lengths("3ms"), Streams: 8}, nil, several},
+		{"streams64", Experiment{Workload: lengths("2ms"), Streams: 64}, nil, []target{manyStreams, cpuBelow(1)}},
+		{"pipeline", Experiment{Workload: lengths("1.5ms"), Streams: 32, NewLane: r.NewPipelineLane}, nil, []target{blockThroughput}},
+		{"busy330µs", Experiment{Workload: lengths("330us"), Busy: true}, nil, busy},
+		{"busy1ms", Experiment{Workload: lengths("1ms"), Busy: true}, nil, busy},
+		{"busy5ms", Experiment{Workload: lengths("5ms"), Busy: true}, nil, busy},
 	} {
 		b.Run(c.name, func(b *testing.B) {
-			trial, ways := c.trial, r.Ways(driverSpin, driverBlock, ourAdaptive, ourBlock)
-			trial.Streams, trial.Time = max(trial.Streams, 1), cmp.Or(trial.Time, 800*ms)
-			if trial.NewLane == nil {
-				trial.NewLane = r.NewLane
+			experiment, ways := c.experiment, r.Ways(driverSpin, driverBlock, ourAdaptive, ourBlock)
+			experiment.Streams, experiment.Time = max(experiment.Streams, 1), cmp.Or(experiment.Time, 800*ms)
+			if experiment.NewLane == nil {
+				experiment.NewLane = r.NewLane
 			}
 			if keys += 100; c.hint != nil {
 				ways = append(ways[:2], r.Marking(c.hint))
 			}
-			results := Must(trial.Run(b.Context(), ways))(b)
+			results := Must(experiment.Run(b.Context(), ways))(b)
 			outcome := contest{results[0], results[1], results[2], results[len(results)-1]}
 			var missed []string
 			for _, t := range c.targets {
 				missed = append(missed, t(outcome))
 			}
-			row(b, outcome.adaptive.Cores()/outcome.block.Cores(), "cpu/block", append(cells(trial, results),
+			row(b, outcome.adaptive.Cores()/outcome.block.Cores(), "cpu/block", append(cells(experiment, results),
 				fmt.Sprintf("%.1f%% of spin, GOMAXPROCS %d", 100*outcome.shareOfSpin(), runtime.GOMAXPROCS(0)), verdict(missed...))...)
 		})
 	}

@@ -51,8 +51,8 @@ func BenchmarkKinds(b *testing.B) {
 		b.Run(fmt.Sprint(c.streams, " of ", c.workload), func(b *testing.B) {
 			limited, cancel := context.WithTimeout(b.Context(), time.Hour)
 			defer cancel()
-			trial := Trial{Workload: Must(ParseWorkload(c.workload))(b), Streams: c.streams, Time: 400 * ms, NewLane: r.NewLane}
-			results := Must(trial.Run(b.Context(), []Way{
+			experiment := Experiment{Workload: Must(ParseWorkload(c.workload))(b), Streams: c.streams, Time: 400 * ms, NewLane: r.NewLane}
+			results := Must(experiment.Run(b.Context(), []Way{
 				r.Ways(ourAdaptive)[0],
 				{"deadline", adaptive, func(_ context.Context, job Job) error { return r.gpu.WaitStream(limited, job.Stream) }},
 				{"done", adaptive, func(_ context.Context, job Job) error {
@@ -67,7 +67,7 @@ func BenchmarkKinds(b *testing.B) {
 				r.eventWay(b, c.streams, 0),
 				{"context", adaptive, func(ctx context.Context, _ Job) error { return r.gpu.Synchronize(ctx) }},
 			}))(b)
-			row(b, ratio(results[3].Median, results[0].Median), "event/stream", cells(trial, results)...)
+			row(b, ratio(results[3].Median, results[0].Median), "event/stream", cells(experiment, results)...)
 		})
 	}
 }

@@ -62,7 +62,7 @@ func (w *Wait) PaceAfter(done time.Duration) Pace {
 	if !w.queried { // it did not have to wait, and so was a part of the host's work
 		return pace
 	}
-	lastGap := done - w.busy
+	lastGap := done - w.lastBusyAt
 	pace.lastEnded = done
 	if w.slept || lastGap >= minSleep {
 		pace.awakeSince = done
@@ -78,8 +78,8 @@ func (w *Wait) PaceAfter(done time.Duration) Pace {
 // no part of that, since the program may as well have been idle, with a request yet to come.
 func (w *Wait) waitedBy(at time.Duration) time.Duration { return at - w.began }
 
-// LeastLength returns how long the wait will last at least, by the time so far and the prediction.
-func (w *Wait) LeastLength(now time.Duration) time.Duration {
+// MinLength returns how long the wait will last at least, by the time so far and the prediction.
+func (w *Wait) MinLength(now time.Duration) time.Duration {
 	if !w.queried {
 		return max(w.Window.From-now, 0)
 	}
@@ -95,7 +95,7 @@ func (w *Wait) tooShortToSleep(now time.Duration) bool {
 // mayEnd reports whether the prediction lets the work end at any moment. A window that is wider
 // than the wait before it says too little about that.
 func (w *Wait) mayEnd() bool {
-	return w.busy >= w.Window.From || w.Window.To-w.Window.From > w.waitedBy(w.Window.From)
+	return w.lastBusyAt >= w.Window.From || w.Window.To-w.Window.From > w.waitedBy(w.Window.From)
 }
 
 // allowance is the longest step during which the work may end.
@@ -114,7 +114,7 @@ func (w *Wait) KeepWarm(now time.Duration, step Step) Step {
 	switch {
 	case step.Sleep <= longest:
 		return step
-	case step.gap > 2*longest:
+	case step.untilNextQuery > 2*longest:
 		return Step{longest, longest}
 	default: // halve it, so that what is left is still worth a sleep
 		return Step{step.Sleep / 2, step.Sleep / 2}

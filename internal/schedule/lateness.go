@@ -59,9 +59,9 @@ func (l *Lateness) within(gap time.Duration) Step {
 
 // Observe records how late a step's sleep ended.
 func (l *Lateness) Observe(step Step, late time.Duration) {
-	estimate := l.estimate(step.gap)
+	estimate := l.estimate(step.untilNextQuery)
 	value := time.Duration(estimate.Load())
-	if late = min(late, step.gap); late > value {
+	if late = min(late, step.untilNextQuery); late > value {
 		value += (late - value) / riseDivisor
 	} else {
 		value -= (value - max(late, 0)) / sinkDivisor

@@ -61,8 +61,8 @@ const (
 // Step is what to do before the next query.
 type Step struct {
 	// Sleep is how long to sleep. With 0, query at once.
-	Sleep time.Duration
-	gap   time.Duration // to the query that was aimed at; lateness is learnt by it
+	Sleep          time.Duration
+	untilNextQuery time.Duration // the time to the query that was aimed at; lateness is learnt for each such length
 }
 
 // Wait is the schedule for one piece of work. All its times count from the mark.
@@ -71,12 +71,12 @@ type Wait struct {
 	Window Window
 	Pace   Pace
 
-	queried bool
-	paused  bool
-	slept   bool          // two queries were far enough apart for a sleep
-	resumed bool          // the next query is to be made at once
-	began   time.Duration // the first query, moved on by the length of each pause
-	busy    time.Duration // the latest query
+	queried    bool
+	paused     bool
+	slept      bool          // two queries were far enough apart for a sleep
+	resumed    bool          // the next query is to be made at once
+	began      time.Duration // the first query, moved on by the length of each pause
+	lastBusyAt time.Duration // the latest query
 }
 
 // Busy records that a query, begun at the given time, found the work unfinished.
@@ -85,11 +85,11 @@ func (w *Wait) Busy(at time.Duration) {
 	case !w.queried:
 		w.queried, w.began = true, at
 	case w.paused:
-		w.began += at - w.busy
-	case at-w.busy >= minSleep:
+		w.began += at - w.lastBusyAt
+	case at-w.lastBusyAt >= minSleep:
 		w.slept = true
 	}
-	w.busy, w.paused, w.resumed = at, false, false
+	w.lastBusyAt, w.paused, w.resumed = at, false, false
 }
 
 // Pause records that nobody waits any more. The time between the queries on either
@@ -104,7 +104,7 @@ func (w *Wait) Resume() { w.resumed = true }
 func (w *Wait) Queried() bool { return w.queried && !w.resumed }
 
 // Done returns what there is to learn, once the work has been found finished.
-func (w *Wait) Done(at time.Duration) Span { return Span{w.busy, at} }
+func (w *Wait) Done(at time.Duration) Span { return Span{w.lastBusyAt, at} }
 
 // Next returns the step to take now.
 func (w *Wait) Next(now time.Duration, lateness *Lateness) Step {
@@ -121,7 +121,7 @@ func (w *Wait) Next(now time.Duration, lateness *Lateness) Step {
 	}
 	if w.Style == Block {
 		step.Sleep = max(step.Sleep, minBlockSleep)
-	} else if allowance := w.allowance(now); step.gap > allowance && (w.mayEnd() || w.Pace.doubts()) {
+	} else if allowance := w.allowance(now); step.untilNextQuery > allowance && (w.mayEnd() || w.Pace.doubts()) {
 		step = lateness.toward(allowance, true)
 	}
 	return step
@@ -134,15 +134,15 @@ func (w *Wait) pollsAt(now time.Duration) bool {
 
 // guard is the latest time for the next query.
 func (w *Wait) guard() time.Duration {
-	waited := w.busy - w.began
-	return w.busy + min(max(min(waited, shortGuardGap), minGuardGap, waited/guardDivisor), maxGuardGap)
+	waited := w.lastBusyAt - w.began
+	return w.lastBusyAt + min(max(min(waited, shortGuardGap), minGuardGap, waited/guardDivisor), maxGuardGap)
 }
 
 // predicted is when the prediction wants the next query, and whether to wake
 // early for it rather than late.
 func (w *Wait) predicted() (at time.Duration, punctual bool) {
-	if w.busy >= w.Window.From {
-		return w.busy + w.gap(), false
+	if w.lastBusyAt >= w.Window.From {
+		return w.lastBusyAt + w.gap(), false
 	}
 	return w.Window.From, w.gap() < punctualGap
 }
@@ -151,7 +151,7 @@ func (w *Wait) predicted() (at time.Duration, punctual bool) {
 // is narrow, and wider again as the work runs over.
 func (w *Wait) gap() time.Duration {
 	from, to := w.Window.From, w.Window.To
-	elapsed := max(w.busy, from)
+	elapsed := max(w.lastBusyAt, from)
 	gap := min(
 		max((to-from)/queriesPerWindow, (elapsed-to)/2),
 		max(baseGap+elapsed/elapsedDivisor, to/lengthDivisor),

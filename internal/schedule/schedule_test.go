@@ -16,7 +16,7 @@ const us, ms = time.Microsecond, time.Millisecond
 
 func TestTraces(t *testing.T) {
 	traces := trace.All(t)
-	Equal(t, "some were found", len(traces) > 0, true)
+	Above(t, "traces found", len(traces), 0)
 	for _, tr := range traces {
 		for i, outcomes := range tr.Replay() {
 			trace.Within(t, tr.Name+": "+tr.Runs[i].Line, outcomes, tr.Runs[i].Limit)

@@ -37,29 +37,29 @@ func (w *Wait) Due(now time.Duration) bool {
 // It moves the time onto a grid, so that one wake-up serves many. due is how many of the waits
 // are due. markedAt and the result are on the poller's clock.
 func (w *Wait) NextShared(markedAt time.Duration, due int) time.Duration {
-	if w.pollsAt(w.busy) {
-		return markedAt + w.busy
+	if w.pollsAt(w.lastBusyAt) {
+		return markedAt + w.lastBusyAt
 	}
 	at, punctual := w.predicted()
 	latest := w.guard()
-	if punctual && !w.Due(w.busy) { // query shortly before the window, so that the work is then seen to be due
+	if punctual && !w.Due(w.lastBusyAt) { // query shortly before the window, so that the work is then seen to be due
 		latest = min(latest, at-dueHorizon/2)
 	}
 	at = min(at, latest)
 	if w.Style == Adaptive && w.mayEnd() {
-		at = min(at, w.busy+w.allowance(w.busy))
+		at = min(at, w.lastBusyAt+w.allowance(w.lastBusyAt))
 	}
 
 	// The grid stays small beside the work's length. It may be as wide as half the gap, except for
 	// the query that aims at the window's start, and never so wide that it skips a guard query.
 	grid := min(time.Duration(due)*gridPerWaiter, max(at, w.Window.From)/elapsedDivisor)
 	if at != w.Window.From {
-		grid = max(grid, (at-w.busy)/2)
+		grid = max(grid, (at-w.lastBusyAt)/2)
 	}
-	grid = max(min(grid, latest-w.busy), minGrid)
+	grid = max(min(grid, latest-w.lastBusyAt), minGrid)
 	grid = minGrid << (bits.Len64(uint64(grid/minGrid)) - 1)
 
 	// Take the nearest point that is after the last query and no later than the guard.
-	next := max((markedAt + at).Round(grid), (markedAt + w.busy + grid).Truncate(grid))
+	next := max((markedAt + at).Round(grid), (markedAt + w.lastBusyAt + grid).Truncate(grid))
 	return min(next, (markedAt + latest).Truncate(grid))
 }

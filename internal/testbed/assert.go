@@ -38,6 +38,14 @@ func WantError(t testing.TB, err error, wants ...error) {
 	}
 }
 
+// WantOtherError fails the test if err is unwanted.
+func WantOtherError(t testing.TB, err, unwanted error) {
+	t.Helper()
+	if errors.Is(err, unwanted) {
+		t.Errorf("got error %v, want one that is not %v", err, unwanted)
+	}
+}
+
 // Equal fails the test unless got is want.
 func Equal[T comparable](t testing.TB, what string, got, want T) {
 	t.Helper()

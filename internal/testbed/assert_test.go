@@ -29,10 +29,11 @@ func TestAssertionsFailAtTheirLimitsAndPrintTheValues(t *testing.T) {
 			EqualSlices(t, "n", []int{1}, []int{1})
 			EqualSlices(t, "n", []int{1}, []int{1, 2})
 		},
-		"\"b\" should not be in:\nab": func(t testing.TB) { WantTextIf(t, false, "ab", "c", "b") },
-		"\"c\" is missing from:\nab":  func(t testing.TB) { WantTextIf(t, true, "ab", "c", "b") },
-		"n: got no error, want one":   func(t testing.TB) { WantFailure(t, "n", io.EOF); WantFailure(t, "n", nil) },
-		"n: got error EOF, want none": func(t testing.TB) { WantFailureIf(t, false, "n", nil); WantFailureIf(t, false, "n", io.EOF) },
+		"\"b\" should not be in:\nab":             func(t testing.TB) { WantTextIf(t, false, "ab", "c", "b") },
+		"\"c\" is missing from:\nab":              func(t testing.TB) { WantTextIf(t, true, "ab", "c", "b") },
+		"got error EOF, want one that is not EOF": func(t testing.TB) { WantOtherError(t, io.ErrClosedPipe, io.EOF); WantOtherError(t, io.EOF, io.EOF) },
+		"n: got no error, want one":               func(t testing.TB) { WantFailure(t, "n", io.EOF); WantFailure(t, "n", nil) },
+		"n: got error EOF, want none":             func(t testing.TB) { WantFailureIf(t, false, "n", nil); WantFailureIf(t, false, "n", io.EOF) },
 	} {
 		r := &recorder{TB: t}
 		if assert(r); r.failures != want {

@@ -131,7 +131,7 @@ func (b *Binding) runRelaxed(fn func() error) error {
 	return err
 }
 
-// keepThread locks the goroutine to its thread for good. Go ends the thread with it.
+// keepThread locks the goroutine to its thread permanently. Go ends the thread with it.
 func keepThread(cause error) error {
 	runtime.LockOSThread()
 	return fmt.Errorf("the thread could not be put back as it was, so this goroutine keeps it until it ends: %w", cause)

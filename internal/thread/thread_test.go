@@ -34,7 +34,7 @@ func TestFailedPopLeavesTheCallersContextCurrent(t *testing.T) {
 			}
 			return cuda.ErrorUnknown
 		})
-		Equal(t, "an error is left to report", inner.Leave(callers) != nil, popsAnyway)
+		WantFailureIf(t, popsAnyway, "leaving", inner.Leave(callers))
 		Equal(t, "current", Must(driver.CtxCurrent())(t), callers)
 		Check(t, outer.Leave(0))
 		Equal(t, "bound threads", sim.BoundThreads(), 0)

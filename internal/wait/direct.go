@@ -45,7 +45,7 @@ func (e *Engine) needsOwnWakeUps(w *Work) bool {
 
 // suitsDirect reports whether a direct sleep would serve the work better than the poller, and is allowed.
 func (e *Engine) suitsDirect(w *Work, now time.Duration) bool {
-	if e.SleepPermits.brief.Load() && w.schedule.LeastLength(now-w.markedAt) > schedule.ShortWait {
+	if e.SleepPermits.brief.Load() && w.schedule.MinLength(now-w.markedAt) > schedule.ShortWait {
 		return false
 	}
 	return w.marker != 0 && (e.needsOwnWakeUps(w) || e.SleepPermits.busy.Load())

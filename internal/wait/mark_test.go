@@ -19,7 +19,7 @@ func TestDeadlinesHoldWhileTheDriverHoldsUpTheMarking(t *testing.T) {
 		records := r.count("cuEventRecord")
 		resume := r.sim.Stall("cuEventRecord", 0)
 		for range 5 * maxMarking {
-			between(t, "lateness", r.timesOut(20*ms, Stream(r.stream(time.Hour))), 0, markGrace)
+			Between(t, "lateness", r.timesOut(20*ms, Stream(r.stream(time.Hour))), 0, markGrace)
 		}
 		Equal(t, "threads in the driver", records.Load(), maxMarking)
 
@@ -69,7 +69,7 @@ func TestAFailedRecordIsNotBlamedOnACaptureAndItsMarkerGoes(t *testing.T) {
 			err := r.wait(t.Context(), target)
 			repair()
 			WantError(t, err, cuda.ErrorInvalidValue)
-			Equal(t, call+" is blamed on a capture", errors.Is(err, ErrCapturing), false)
+			WantOtherError(t, err, ErrCapturing)
 		}
 		Equal(t, "markers destroyed", events-r.sim.State(0).Events, 1)
 	})
@@ -89,7 +89,7 @@ func TestCancelledWaitsOnOneEventLeaveNothing(t *testing.T) {
 		for range 3 {
 			r.timesOut(us, Event(r.event(time.Hour)))
 		}
-		between(t, "the fifth event", r.measure(func() { Check(t, r.wait(t.Context(), Event(r.event(ms)))) }).took, ms, 2*ms)
+		Between(t, "the fifth event", r.measure(func() { Check(t, r.wait(t.Context(), Event(r.event(ms)))) }).took, ms, 2*ms)
 	})
 }
 
@@ -98,7 +98,7 @@ func TestAnEventRecordedAgainDoesNotWaitForItsOldWork(t *testing.T) {
 		event := r.event(time.Hour)
 		old := r.start(1, Event(event))
 		Check(t, r.Driver.EventRecord(event, r.stream(ms)))
-		between(t, "time", r.measure(func() { Check(t, r.wait(t.Context(), Event(event))) }).took, ms, 2*ms)
+		Between(t, "time", r.measure(func() { Check(t, r.wait(t.Context(), Event(event))) }).took, ms, 2*ms)
 		Equal(t, "the old wait has ended", len(old), 0)
 	})
 }
@@ -112,7 +112,7 @@ func TestManyOverlappingEventsAreNeitherLateNorEarly(t *testing.T) {
 			event := r.event(length)
 			go func() {
 				took := r.measure(func() { Equal(t, "wait", r.wait(t.Context(), Event(event)), nil) }).took
-				between(t, "lateness", took-length, 0, ms/2)
+				Between(t, "lateness", took-length, 0, ms/2)
 				done, _ := r.Driver.EventQuery(event)
 				checked <- done
 			}()
@@ -348,6 +348,6 @@ func TestAnEventWhoseWaitsHaveTimedOutCanBeUsedForOtherWork(t *testing.T) {
 			r.timesOut(us, Event(event))
 		}
 		Check(t, r.Driver.EventRecord(event, r.stream(ms)))
-		between(t, "time", r.measure(func() { Check(t, r.wait(t.Context(), Event(event))) }).took, ms, 2*ms)
+		Between(t, "time", r.measure(func() { Check(t, r.wait(t.Context(), Event(event))) }).took, ms, 2*ms)
 	})
 }

@@ -13,7 +13,7 @@ const (
 	// and looks for work that has become due.
 	maxBatch = 32
 	// After maxAwake without a sleep, the poller parks for pollerRest, so that it keeps no
-	// processor from other goroutines. Yielding would not do: only a processor that goes
+	// processor from other goroutines. Yielding is not enough: only a processor that goes
 	// idle looks at the network.
 	maxAwake   = 250 * time.Microsecond
 	pollerRest = 10 * time.Microsecond

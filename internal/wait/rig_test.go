@@ -229,10 +229,3 @@ func (r *rig) timesOut(limit time.Duration, target Target) time.Duration {
 	defer cancel()
 	return r.measure(func() { Equal(r.t, "result", r.wait(ctx, target), context.DeadlineExceeded) }).took - limit
 }
-
-func between[T int | int64 | time.Duration](t *testing.T, what string, got, least, most T) {
-	t.Helper()
-	if got < least || got > most {
-		t.Errorf("%s: got %v, want %v to %v", what, got, least, most)
-	}
-}

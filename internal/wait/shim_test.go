@@ -67,8 +67,8 @@ func wantSleepingAndPunctual(t *testing.T, r *rig, launch func() (Target, time.D
 		target, length := launch()
 		last := r.measure(func() { Check(t, r.wait(t.Context(), target)) })
 		if i >= 90 {
-			between(t, "lateness", last.took-length, 0, 3*us)
-			between(t, "polls", last.polls, 0, 40)
+			Between(t, "lateness", last.took-length, 0, 3*us)
+			Between(t, "polls", last.polls, 0, 40)
 		}
 	}
 }
@@ -121,7 +121,9 @@ func TestARequestChangesTheStyleUnlessTheWorkHasItsOwn(t *testing.T) {
 		for _, own := range []bool{false, true} {
 			request := Request{Target: Stream(r.stream(ms)), Style: schedule.Block, OwnStyle: own, Owner: r.owner}
 			polls := r.measure(func() { Check(t, r.Wait(t.Context(), request)) }).polls
-			Equal(t, "it polled throughout", polls == 1000, !own)
+			if (polls == 1000) == own {
+				t.Errorf("own style %v: %d polls, of the 1000 that polling throughout makes", own, polls)
+			}
 			if !own {
 				Equal(t, "counted", shim.sum(), Progress{Polling: ms, Waited: ms, Ended: true})
 				Equal(t, "lengths learnt", len(r.histories.byKind), 0)
@@ -135,7 +137,7 @@ func TestALongWaitIsCountedAsItGoes(t *testing.T) {
 		results := r.start(1, Stream(r.stream(2*time.Second)))
 		time.Sleep(time.Second)
 		soFar := shim.sum()
-		between(t, "asleep after a second", soFar.Asleep, 950*ms, time.Second)
+		Between(t, "asleep after a second", soFar.Asleep, 950*ms, time.Second)
 		Equal(t, "the rest", soFar, Progress{Asleep: soFar.Asleep, Polling: soFar.Waited - soFar.Asleep, Waited: soFar.Waited})
 		Check(t, <-results)
 		stats := r.Counters.Stats()
@@ -181,7 +183,9 @@ func TestAWaitWithADeadlineMarksByItselfIfTheShimHasSeenTheDriverAnswer(t *testi
 		handOffs := r.countHandOffs()
 		for _, shim.short = range []ShortWay{StillBusy, NotTaken} {
 			Check(t, r.wait(limited, Stream(r.stream(ms))))
-			Equal(t, "it was marked by another goroutine", *handOffs == 1, shim.short == NotTaken)
+			if (*handOffs == 1) != (shim.short == NotTaken) {
+				t.Errorf("after the answer %v: %d markings by another goroutine", shim.short, *handOffs)
+			}
 		}
 	})
 }

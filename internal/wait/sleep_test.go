@@ -20,14 +20,14 @@ func TestEachStyleSleepsAndPollsAsItShould(t *testing.T) {
 	inBubble(t, func(t *testing.T, r *rig) {
 		r.clock.oversleep = 100 * us
 		adaptive := r.steady(schedule.Adaptive, 2*ms)
-		between(t, "adaptive: time", adaptive.took, 2*ms, 2*ms+2*us)
-		between(t, "adaptive: sleeps", adaptive.direct, 10, 16)
+		Between(t, "adaptive: time", adaptive.took, 2*ms, 2*ms+2*us)
+		Between(t, "adaptive: sleeps", adaptive.direct, 10, 16)
 		Equal(t, "adaptive: queries", adaptive.queries, 1+adaptive.direct+adaptive.polls)
-		between(t, "adaptive: polls", adaptive.polls, 1, 60)
+		Between(t, "adaptive: polls", adaptive.polls, 1, 60)
 
 		block := r.steady(schedule.Block, 2*ms)
-		between(t, "block: time", block.took, 2*ms, 2*ms+300*us)
-		between(t, "block: sleeps", block.direct, 4, 6)
+		Between(t, "block: time", block.took, 2*ms, 2*ms+300*us)
+		Between(t, "block: sleeps", block.direct, 4, 6)
 		Equal(t, "block: queries", block.queries, block.direct+1)
 
 		for _, style := range []schedule.Style{schedule.Spin, schedule.Yield} {
@@ -42,8 +42,8 @@ func TestThePollerLearnsItsLatenessToo(t *testing.T) {
 		r.clock.oversleep = 100 * us
 		r.limit.Store(0)
 		adaptive := r.steady(schedule.Adaptive, 2*ms)
-		between(t, "time", adaptive.took, 2*ms, 2*ms+2*us)
-		between(t, "sleeps", adaptive.parks, 4, 7)
+		Between(t, "time", adaptive.took, 2*ms, 2*ms+2*us)
+		Between(t, "sleeps", adaptive.parks, 4, 7)
 		Equal(t, "direct sleeps", r.clock.direct.Load(), 0)
 	})
 }
@@ -52,8 +52,8 @@ func TestAPollerThatSpinsLetsGoOfItsProcessor(t *testing.T) {
 	inBubble(t, func(t *testing.T, r *rig) {
 		r.limit.Store(0)
 		spin := r.steady(schedule.Spin, ms)
-		between(t, "time", spin.took, ms, ms+pollerRest+us)
-		between(t, "rests", spin.parks, 3, 4)
+		Between(t, "time", spin.took, ms, ms+pollerRest+us)
+		Between(t, "rests", spin.parks, 3, 4)
 	})
 }
 
@@ -160,8 +160,8 @@ func TestALongWaitComesBackFromThePollerForItsEnd(t *testing.T) {
 		r.start(1, Stream(r.stream(time.Hour))) // so that the other is not alone
 		for _, length := range []time.Duration{60 * ms, 200 * ms} {
 			steady := r.steady(schedule.Adaptive, length)
-			between(t, "time", steady.took, length, length+2*us)
-			between(t, "direct sleeps", steady.direct, 1, 4)
+			Between(t, "time", steady.took, length, length+2*us)
+			Between(t, "direct sleeps", steady.direct, 1, 4)
 		}
 
 		r.limit.Store(0)
@@ -180,12 +180,14 @@ func TestWaitersThatAreNotDueSlowNobody(t *testing.T) {
 			r.start(256, Stream(r.stream(time.Hour)))
 			time.Sleep(time.Second)
 			idle := r.measure(func() { time.Sleep(time.Second) })
-			between(t, "wake-ups in the second second", idle.parks+idle.direct, 30, 90)
-			between(t, "queries for each", idle.queries/256, 30, 60)
+			Between(t, "wake-ups in the second second", idle.parks+idle.direct, 30, 90)
+			Between(t, "queries for each", idle.queries/256, 30, 60)
 
 			steady := r.steady(schedule.Adaptive, 1010*us)
-			between(t, "a steady wait beside them", steady.took, 1010*us, 1012*us)
-			Equal(t, "it sleeps directly", steady.direct > 0, permits > 0)
+			Between(t, "a steady wait beside them", steady.took, 1010*us, 1012*us)
+			if (steady.direct > 0) != (permits > 0) {
+				t.Errorf("with %d permits: %d direct sleeps", permits, steady.direct)
+			}
 		})
 	}
 }
@@ -206,8 +208,8 @@ func TestManyDueWaitsShareTheirWakeUps(t *testing.T) {
 			}
 			group.Wait()
 		})
-		between(t, "wake-ups", all.parks+all.direct, 1, streams*rounds/2)
-		between(t, "time", all.took, rounds*2*ms, rounds*2400*us)
+		Between(t, "wake-ups", all.parks+all.direct, 1, streams*rounds/2)
+		Between(t, "time", all.took, rounds*2*ms, rounds*2400*us)
 	})
 }
 
@@ -226,7 +228,7 @@ func TestAnEarlyEndIsNoticedInTime(t *testing.T) {
 				for range 8 {
 					run(5 * time.Second)
 				}
-				between(t, "lateness after "+length.String(), run(length), 0, limit)
+				Between(t, "lateness after "+length.String(), run(length), 0, limit)
 			}
 		})
 	}
@@ -236,12 +238,12 @@ func TestASleepingWaitIsWoken(t *testing.T) {
 	inBubble(t, func(t *testing.T, r *rig) {
 		target := Stream(r.stream(time.Hour))
 		for _, limit := range []time.Duration{100 * us, 20 * ms, 10 * time.Second} {
-			between(t, "lateness of a deadline", r.timesOut(limit, target), 0, us) // which is one poll
+			Between(t, "lateness of a deadline", r.timesOut(limit, target), 0, us) // which is one poll
 
 			ctx, cancel := context.WithCancel(t.Context())
 			time.AfterFunc(limit, cancel)
 			took := r.measure(func() { Equal(t, "result", r.wait(ctx, target), context.Canceled) }).took
-			between(t, "lateness of a cancellation", took-limit, 0, 3*ms)
+			Between(t, "lateness of a cancellation", took-limit, 0, 3*ms)
 		}
 		results := r.start(3, target)
 		time.Sleep(10 * time.Second)
@@ -287,7 +289,7 @@ func TestDueWorkIsQueriedAheadOfTheRest(t *testing.T) {
 			Check(t, r.sim.Enqueue(stream, 100*us))
 			worst = max(worst, r.measure(func() { Check(t, r.wait(t.Context(), Stream(stream))) }).took)
 		}
-		between(t, "the longest wait", worst, 100*us, 180*us)
+		Between(t, "the longest wait", worst, 100*us, 180*us)
 	})
 }
 
@@ -299,7 +301,7 @@ func TestTimeBetweenWaitsDoesNotCountAsWaited(t *testing.T) {
 		defer cancel()
 		pending.Await(ctx)
 		time.Sleep(pause)
-		between(t, "lateness", r.measure(func() { pending.Await(t.Context()) }).took-rest, 0, first+rest)
+		Between(t, "lateness", r.measure(func() { pending.Await(t.Context()) }).took-rest, 0, first+rest)
 		Check(t, pending.Err())
 	})
 }
@@ -346,7 +348,7 @@ func TestANewStreamIsPredictedFromOtherNewStreams(t *testing.T) {
 			target := Stream(r.stream(2 * ms))
 			last = r.measure(func() { Check(t, r.wait(t.Context(), target)) })
 		}
-		between(t, "time", last.took, 2*ms, 2*ms+2*us)
+		Between(t, "time", last.took, 2*ms, 2*ms+2*us)
 	})
 }
 
@@ -370,7 +372,7 @@ func TestAPollerThatSpinsLetsAWokenWaiterRun(t *testing.T) {
 			finished := r.mark(Stream(r.stream(0)))
 			queries = append(queries, r.measure(func() { finished.Await(t.Context()) }).queries)
 		}
-		between(t, "queries before the waiter ran", slices.Min(queries), 1, 10)
+		Between(t, "queries before the waiter ran", slices.Min(queries), 1, 10)
 	})
 }
 

@@ -84,7 +84,7 @@ func run(ctx context.Context) error {
 			})
 			return lane, err
 		}
-		results, err := bench.Trial{Workload: anyLength, Streams: 1, Time: time.Second, NewLane: newLane}.Run(ctx, ways)
+		results, err := bench.Experiment{Workload: anyLength, Streams: 1, Time: time.Second, NewLane: newLane}.Run(ctx, ways)
 		if err != nil {
 			return err
 		}

@@ -56,10 +56,10 @@ type canvas struct{ strings.Builder }
 
 // String returns the SVG.
 func (p Plot) String() string {
-	c, mostCPU := new(canvas), 100.0
+	c, maxCPU := new(canvas), 100.0
 	for _, panel := range p.Panels {
 		for _, point := range panel.Points {
-			mostCPU = max(mostCPU, 100*math.Round(point.CPU/100))
+			maxCPU = max(maxCPU, 100*math.Round(point.CPU/100))
 		}
 	}
 	height := marginTop + math.Ceil(float64(len(p.Panels))/panelsPerRow)*(panelHeight+rowGap) - rowGap/3
@@ -76,15 +76,15 @@ func (p Plot) String() string {
 	}
 	for i, panel := range p.Panels {
 		column, row := float64(i%panelsPerRow), float64(i/panelsPerRow)
-		c.panel(marginLeft+column*(panelWidth+panelGap), marginTop+row*(panelHeight+rowGap), panel, p.Levels, mostCPU)
+		c.panel(marginLeft+column*(panelWidth+panelGap), marginTop+row*(panelHeight+rowGap), panel, p.Levels, maxCPU)
 	}
 	return c.String() + "</svg>\n"
 }
 
-func (c *canvas) panel(left, top float64, panel Panel, levels []string, mostCPU float64) {
+func (c *canvas) panel(left, top float64, panel Panel, levels []string, maxCPU float64) {
 	const headroom = 1.15 // spinning takes a little over one core
 	bottom := top + panelHeight
-	x := func(cpu float64) float64 { return left + 8 + (panelWidth-8)*min(cpu/mostCPU/headroom, 1) }
+	x := func(cpu float64) float64 { return left + 8 + (panelWidth-8)*min(cpu/maxCPU/headroom, 1) }
 	y := func(height float64) float64 { return bottom - panelHeight*height }
 
 	fmt.Fprintf(c, `<rect x="%g" y="%g" width="%g" height="%g" fill="#f4f4f4"/>`+"\n", left, top, panelWidth, panelHeight)
@@ -96,7 +96,7 @@ func (c *canvas) panel(left, top float64, panel Panel, levels []string, mostCPU 
 			c.text(left-6, level+4, `text-anchor="end"`, label)
 		}
 	}
-	for _, cpu := range []float64{0, mostCPU / 2, mostCPU} {
+	for _, cpu := range []float64{0, maxCPU / 2, maxCPU} {
 		c.gridLine(x(cpu), top, x(cpu), bottom)
 		c.text(x(cpu), bottom+15, `text-anchor="middle"`, fmt.Sprintf("%g%%", cpu))
 	}

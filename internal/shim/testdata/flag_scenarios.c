@@ -313,7 +313,7 @@ static void let_another_thread_retain(void) { meanwhile(retain_and_read_flags); 
 
 // A thread that starts the device while another writes its flags waits for those.
 SCENARIO(two_first_retains) {
-	clock_state.now = (time(NULL) + 3600) * 1000 * MS; // so that the shim's second of patience ends in an hour
+	clock_state.now = (time(NULL) + 3600) * 1000 * MS; // so that the shim's timeout of a second ends in an hour
 	at_next_write(let_another_thread_retain);
 	start(0);
 	join_other_thread();

@@ -27,7 +27,7 @@ enum { LOOK_TIME = 500, SMALL_COPY_TIME = 3000 };
 struct CUstream_st {
 	CUcontext context;
 	int64_t ends_at, queue[MAX_QUEUE_DEPTH], launches;
-	bool capturing; // for good, and with no effect on its work
+	bool capturing; // permanently, and with no effect on its work
 };
 
 struct CUctx_st {

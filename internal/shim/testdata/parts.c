@@ -51,7 +51,7 @@ static void share_table(void) {
 		int index = table_add(keys, KEYS, key);
 		WANT(table_find(keys, KEYS, key) == index);
 	}
-	for (int i = 0; i < KEYS; i++) WANT(keys[i] >= 500); // no entry is kept for good
+	for (int i = 0; i < KEYS; i++) WANT(keys[i] >= 500); // no entry is kept for ever
 }
 
 // Each piece of this work ends 5 ms after it began, however long it takes to queue.

@@ -12,7 +12,7 @@ typedef int64_t nanoseconds;
 
 static inline nanoseconds min(nanoseconds a, nanoseconds b) { return a < b ? a : b; }
 static inline nanoseconds max(nanoseconds a, nanoseconds b) { return a > b ? a : b; }
-static inline nanoseconds clamp(nanoseconds time, nanoseconds least, nanoseconds most) { return min(max(time, least), most); }
+static inline nanoseconds clamp(nanoseconds time, nanoseconds low, nanoseconds high) { return min(max(time, low), high); }
 
 nanoseconds clock_now(void);
 

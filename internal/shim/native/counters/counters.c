@@ -45,7 +45,7 @@ static ino_t inode_of(int file) {
 	return fstat(file, &status) == 0 ? status.st_ino : 0;
 }
 
-// new_file returns one for the page, or -1. A daemon may have closed its standard descriptors,
+// new_file returns a file for the page, or -1. A daemon may have closed its standard descriptors,
 // and would then write its output into a page that had taken one's number.
 static int new_file(void) {
 	struct rlimit limit; // a file that goes over it raises a signal

@@ -26,7 +26,7 @@ void counters_free_slot(slot_number number);
 
 #define SLOT(number) (counters_page()->slots[number])
 
-// COUNT adds to a counter in a thread's slot. Relaxed order will do, since each stands alone. Only the
+// COUNT adds to a counter in a thread's slot. Relaxed order is enough, since each stands alone. Only the
 // shared slot needs an atomic addition, which would otherwise hold up every launch.
 #define COUNT(number, counter, amount) \
 	do { \

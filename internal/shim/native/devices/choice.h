@@ -29,5 +29,5 @@ struct choice {
 // choice_in returns what the program chooses by writing these flags, while its device has this mode.
 scheduling choice_in(const struct choice *earlier, enum mode mode, unsigned flags);
 
-// choice_start is for a context that starts afresh.
+// choice_start sets the choice of a context that starts afresh.
 void choice_start(struct choice *choice, scheduling bits);

@@ -1,4 +1,4 @@
-// The contexts that the program uses. A pointer to one stays valid for good, though after the
+// The contexts that the program uses. A pointer to one stays valid for ever, though after the
 // context is destroyed it may come to stand for another.
 #pragma once
 
@@ -13,7 +13,7 @@ enum context_type {
 struct context {
 	_Atomic(struct device *) device; // null only while the entry is first being filled
 	_Atomic(enum context_type) type;
-	_Atomic(enum mode) mode; // that its flags stand for, or keep if that is not known
+	_Atomic(enum mode) mode; // the mode that its flags stand for, or keep if that is not known
 
 	// These two are of an OWN context. The flags that the driver was given are kept because it does not
 	// read all of them back.
@@ -29,7 +29,7 @@ void context_forget(CUcontext handle);
 // context_find returns null for a context that has not been seen.
 struct context *context_find(CUcontext handle);
 
-// context_latest returns the one that was noted last, or null. It is the guess for a stream or
+// context_latest returns the context that was noted last, or null. It is the guess for a stream or
 // event of unknown origin on a thread that has no context.
 struct context *context_latest(void);
 
@@ -39,7 +39,7 @@ struct context *context_for_unseen_waits(void);
 
 struct choice *context_choice(struct context *context);
 
-// These two are the device's, after what "cudactx set" or a trial has asked for, so they may also
+// These two return the device's modes, after what "cudactx set" or a trial has asked for, so they may also
 // be spin. The context may be null.
 enum mode context_pause_mode(struct context *context);
 enum mode context_query_mode(const struct context *context);

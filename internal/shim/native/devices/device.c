@@ -113,8 +113,8 @@ enum mode device_query_mode(const struct device *device) {
 	return mode_sleeps(mode) ? mode : MODE_KEEP;
 }
 
-// scheduling_for is not for keep. Without the pause, only the driver's own sleep is left. That can
-// cost a quarter of a program's speed, so the default does not choose it.
+// scheduling_for returns the scheduling bits for any mode but keep. Without the pause, only the driver's
+// own sleep is left. That can cost a quarter of a program's speed, so the default does not choose it.
 static scheduling scheduling_for(enum mode mode, scheduling chosen) {
 	switch (mode) {
 	case MODE_AUTO: return CU_CTX_SCHED_AUTO;

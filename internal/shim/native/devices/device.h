@@ -28,7 +28,7 @@ struct device *device_of(CUdevice ordinal);
 // devices_check_driver finds out, once, whether the driver's library only forwards to another.
 void devices_check_driver(void);
 
-// devices_forget_driver is for when the shim joins one, which may number its devices in another way than the last.
+// devices_forget_driver forgets the ordinals when the shim joins a driver, which may number its devices in another way than the last.
 void devices_forget_driver(void);
 
 // device_for_unseen_waits returns a device whose mode stands for a wait on an unknown one, or null to leave such

@@ -66,7 +66,7 @@ void flags_follow_mode(struct context *current) {
 	pthread_rwlock_unlock(&device->flags_lock);
 }
 
-// struct write is one of the program's own, while it is under way.
+// struct write is a write of flags by the program itself, while it is under way.
 struct write {
 	struct device *device;
 	struct choice *choice;

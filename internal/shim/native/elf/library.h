@@ -22,10 +22,10 @@ struct library {
 // it holds the system loader's lock on the list, so none is unloaded. Without a C library, it visits none.
 void library_visit(bool (*visit)(const struct library *library, void *data), void *data);
 
-// library_at returns the one that holds an address. It reads no other's tables.
+// library_at returns the library that holds an address. It reads no other library's tables.
 struct library library_at(const void *address);
 
-// library_named returns the first whose soname is the given one.
+// library_named returns the first library whose soname is the given one.
 struct library library_named(const char *soname);
 bool library_is_named(const struct library *library, const char *soname);
 

@@ -14,7 +14,7 @@ struct found_object {
 __attribute__((weak)) int find_object(const void *address, struct found_object *found) __asm__("_dl_find_object");
 
 // is_in_driver avoids library_at where it can. That takes a lock which a child of fork would find held
-// for good, and calls dl_iterate_phdr, of which a program may have its own that is not ready yet.
+// for ever, and calls dl_iterate_phdr, of which a program may have its own that is not ready yet.
 static bool is_in_driver(const void *address) {
 	if (!find_object) {
 		struct library library = library_at(address);

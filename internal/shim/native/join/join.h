@@ -43,7 +43,7 @@ EXPORT enum join_state cudactx_join_for_managers(void);
 // the driver's own addresses starts and uses its contexts unseen.
 EXPORT void cudactx_catch_up(void);
 
-// cudactx_join_state changes nothing.
+// cudactx_join_state returns the present state, and changes nothing.
 EXPORT enum join_state cudactx_join_state(void);
 
 // cudactx_pauses returns 1 if the driver calls the pause. With 0, the shim can only set the driver's flags.

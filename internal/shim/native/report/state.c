@@ -1,7 +1,7 @@
 #include "report/state.h"
 
 // The thresholds of counters/rules.go, which gives their reasons. The first three are shares of a core.
-static const double HOT = 0.4, NOTABLE = 0.25, LITTLE = 0.05, MANY_QUERIES = 100000, FEW_QUERIES = 20;
+static const double HOT_SHARE = 0.4, NOTABLE_SHARE = 0.25, LITTLE_SHARE = 0.05, MANY_QUERIES = 100000, FEW_QUERIES = 20;
 
 static const char SLEEPING[] = "sleeping: Its waits sleep.";
 static const char HOST_BOUND[] =
@@ -23,13 +23,13 @@ const char *state_of(const double figures[FIGURES]) {
 	double slept = figures[ASLEEP] + (in_driver > cpu ? in_driver - cpu : 0);
 	double all_waiting = may_have_spun + figures[ASLEEP];
 
-	if (queries >= MANY_QUERIES && cpu - may_have_spun >= HOT) return POLLING;
-	if (spun >= NOTABLE && spun >= NOTABLE * all_waiting) return SPINNING;
-	if (slept >= NOTABLE) return SLEEPING;
-	if (cpu >= HOT) return HOST_BOUND;
-	if (slept >= LITTLE || queries >= FEW_QUERIES) return SLEEPING;
-	if (cpu >= NOTABLE) return HOST_BOUND;
-	if (figures[POLLED] >= NOTABLE) return SPINNING;
+	if (queries >= MANY_QUERIES && cpu - may_have_spun >= HOT_SHARE) return POLLING;
+	if (spun >= NOTABLE_SHARE && spun >= NOTABLE_SHARE * all_waiting) return SPINNING;
+	if (slept >= NOTABLE_SHARE) return SLEEPING;
+	if (cpu >= HOT_SHARE) return HOST_BOUND;
+	if (slept >= LITTLE_SHARE || queries >= FEW_QUERIES) return SLEEPING;
+	if (cpu >= NOTABLE_SHARE) return HOST_BOUND;
+	if (figures[POLLED] >= NOTABLE_SHARE) return SPINNING;
 	return IDLE;
 }
 

@@ -8,5 +8,5 @@ enum figure { CPU, ASLEEP, POLLED, LEFT_TO_DRIVER, QUERIES_PER_SECOND, FIGURES }
 // state_of returns the name and the sentence of the state that the figures show.
 const char *state_of(const double figures[FIGURES]);
 
-// state_without_pause returns them for a process whose driver could not be redirected.
+// state_without_pause returns the same for a process whose driver could not be redirected.
 const char *state_without_pause(void);

@@ -68,7 +68,8 @@ static void read_mode(const char *word, struct modes *modes) {
 	}
 }
 
-// read_word ignores one that it does not know, which may be a later release's. modes may be null.
+// read_word applies one word of the settings. It ignores a word that it does not know,
+// which may be a later release's. modes may be null.
 static void read_word(const char *word, struct modes *modes) {
 	if (strcmp(word, "report") == 0) {
 		settings.report = true;

@@ -31,7 +31,7 @@ void settings_read(void);
 void settings_follow_environment(void);
 
 // settings_disabled says whether CUDACTX_DISABLE was true when it was read. After settings_ignore_off_switch,
-// it is false for good, and that variable only takes away the modes that were given.
+// it is always false, and that variable only takes away the modes that were given.
 bool settings_disabled(void);
 void settings_ignore_off_switch(void);
 

@@ -18,8 +18,8 @@
 
 enum { MAX_PATH = 4096 };
 
-// find_shim writes the shim's whole path, or returns false if that is too long. $ORIGIN would not
-// do: under a sanitizer, which intercepts dlopen, that means the sanitizer's directory.
+// find_shim writes the shim's whole path, or returns false if that is too long. $ORIGIN cannot be
+// used: under a sanitizer, which intercepts dlopen, that means the sanitizer's directory.
 static bool find_shim(char path[MAX_PATH]) {
 	static const char relative[] = "../" SHIM_NAME;
 	const char *own = library_at(relative).path;

@@ -15,7 +15,7 @@ void call_end(struct thread *t) {
 	thread_finish_call(t);
 }
 
-SELDOM void launch_end_wait(struct thread *t) {
+COLD_PATH void launch_end_wait(struct thread *t) {
 	if (has_wait(t) && t->call.kind == WAIT_FULL_QUEUE) t->queue = (struct full_queue){.waited = wait_length(&t->wait)};
 	thread_finish_call(t);
 }

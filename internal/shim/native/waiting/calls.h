@@ -10,7 +10,7 @@ static inline void count_launch(struct thread *t, table_key stream, uint64_t wha
 	t->queue.launches++;
 }
 
-// call_begin is for a wait or a copy. It comes just before the driver's call, and call_end just after it.
+// call_begin comes just before the driver's call for a wait or a copy, and call_end just after it.
 // If a profiler's callback makes a call inside another, the rest of the outer one is an UNKNOWN_CALL.
 // A call that the program leaves by longjmp or an exception ends when the thread's next one begins.
 void call_begin(struct thread *t, const struct call *call);

@@ -10,13 +10,14 @@ struct full_queue {
 	int64_t launches;   // since the last one that waited
 };
 
-// full_queue_waited returns what a launch that begins to wait carries over from those before it.
+// full_queue_waited returns how long the launches before this one have waited in the same run.
 nanoseconds full_queue_waited(const struct full_queue *queue);
 
 // function_pauses_again notes that a launch of a function has paused. The first time, the queue
 // may be empty, and the driver loading the function's code.
 bool function_pauses_again(uint64_t function);
 
-// note_full_queue is for each pause in a launch. full_queue_is_recent says whether any thread's was in the last second.
+// note_full_queue is for each pause in a launch. full_queue_is_recent says whether any thread has
+// paused in a launch in the last second.
 void note_full_queue(nanoseconds now);
 bool full_queue_is_recent(void);

@@ -10,7 +10,7 @@ enum {
 	// slowly, so it sits near the top of the spread.
 	RISE_DIVISOR = 2,
 	SINK_DIVISOR = 16,
-	// An estimate that keeps us from sleeping would never be put to the test again, so each poll wears it down by this.
+	// An estimate that keeps us from sleeping would never be put to the test again, so each poll lowers it by this fraction.
 	FORGET_DIVISOR = 2048,
 	// sleep_within gives up at most this fraction of its gap.
 	MAX_CUT_DIVISOR = 4,
@@ -25,18 +25,18 @@ static _Atomic nanoseconds *estimate_for(nanoseconds gap) {
 }
 
 void lateness_observe(struct step step, nanoseconds late) {
-	nanoseconds estimate = LOAD(*estimate_for(step.gap)), seen = clamp(late, 0, step.gap);
-	STORE(*estimate_for(step.gap), estimate + (seen - estimate) / (seen > estimate ? RISE_DIVISOR : SINK_DIVISOR));
+	nanoseconds estimate = LOAD(*estimate_for(step.until_next_look)), seen = clamp(late, 0, step.until_next_look);
+	STORE(*estimate_for(step.until_next_look), estimate + (seen - estimate) / (seen > estimate ? RISE_DIVISOR : SINK_DIVISOR));
 }
 
 // margin_for is twice the estimate, since that is no upper bound.
 static nanoseconds margin_for(nanoseconds gap) { return 2 * LOAD(*estimate_for(gap)); }
 
 static struct step unless_too_short(struct step step) {
-	if (step.gap < MIN_SLEEP) return POLL;
-	if (step.gap > MAX_POLL + MIN_SLEEP || step.sleep >= max(margin_for(step.gap), MIN_SLEEP)) return step;
-	nanoseconds estimate = LOAD(*estimate_for(step.gap));
-	STORE(*estimate_for(step.gap), estimate - estimate / FORGET_DIVISOR);
+	if (step.until_next_look < MIN_SLEEP) return POLL;
+	if (step.until_next_look > MAX_POLL + MIN_SLEEP || step.sleep >= max(margin_for(step.until_next_look), MIN_SLEEP)) return step;
+	nanoseconds estimate = LOAD(*estimate_for(step.until_next_look));
+	STORE(*estimate_for(step.until_next_look), estimate - estimate / FORGET_DIVISOR);
 	return POLL;
 }
 

@@ -7,8 +7,8 @@
 #define MIN_SLEEP (10 * MICROSECOND)
 
 struct step {
-	nanoseconds sleep; // with 0, look at once
-	nanoseconds gap;   // to the look that was aimed at; lateness is learnt by it
+	nanoseconds sleep;           // with 0, look at once
+	nanoseconds until_next_look; // the time to the look that was aimed at; lateness is learnt for each such length
 };
 
 #define POLL ((struct step){0})

@@ -5,7 +5,7 @@
 
 enum { MAX_STREAMS = 256, MAX_EVENTS = 1024 };
 
-// struct stream is what has been launched on one since the last wait. Each has a cache line to
+// struct stream is what has been launched on a stream since the last wait. Each has a cache line to
 // itself, since threads launch on different streams at once.
 static _Atomic table_key stream_keys[MAX_STREAMS];
 static struct stream {
@@ -70,8 +70,8 @@ void note_new_stream(CUstream handle, struct context *current) {
 	owner_note((uintptr_t)handle, current);
 }
 
-// begin_work is for the first launch since a wait.
-SELDOM static struct stream *begin_work(table_key key, struct context *current) {
+// begin_work notes the first launch since a wait.
+COLD_PATH static struct stream *begin_work(table_key key, struct context *current) {
 	struct stream *stream = &streams[table_add(stream_keys, MAX_STREAMS, key)];
 	struct context *context = context_of(key, current);
 	STORE(stream->context, context);

@@ -6,8 +6,8 @@
 #include "waiting/prediction.h"
 
 // A launch takes only a few microseconds, in which the driver pushes the shim out of the processor's
-// caches. SELDOM keeps a function out of the path that every launch takes.
-#define SELDOM __attribute__((noinline))
+// caches. COLD_PATH keeps a function out of the path that every launch takes.
+#define COLD_PATH __attribute__((noinline))
 
 // struct source is where the work that a call waits for comes from.
 struct source {

@@ -14,22 +14,22 @@
 // No interrupt makes a gap of LONG_GAP, so in a call that nothing else ends, the wait is over.
 #define LONG_GAP (10 * MILLISECOND)
 
-// MAX_CARRY limits how long short waits may go on sleeping after a long one.
-#define MAX_CARRY (10 * MILLISECOND)
+// MAX_EARLIER_WAIT limits how long short waits may go on sleeping after a long one.
+#define MAX_EARLIER_WAIT (10 * MILLISECOND)
 
-// unknown_call is what the pause assumes when it has not been told what is awaited.
+// unknown_call returns what the pause assumes when it has not been told what is awaited.
 static struct call unknown_call(enum call_type type, struct context *context) {
 	return (struct call){.type = type, .kind = WAIT_OTHER, .source.context = context, .in_parts = true};
 }
 
-// carried_over_gap returns the time waited, less what was needed to allow the latest step. If the gap
-// was an end, that step has used up its share. If it was only an interrupt, of which a busy host has
-// two in a millisecond, the rest keeps a long wait from going back to polling.
-static nanoseconds carried_over_gap(const struct wait *wait) {
-	return clamp(wait_length(wait) - schedule_waiting_for(wait->looked_at - wait->busy_at), 0, MAX_CARRY);
+// wait_to_keep returns the waiting time to keep if this gap was only an interrupt, of which a busy host has
+// two in a millisecond. Without it, a long wait would go back to polling. The gap may also have been the
+// end of a wait, so the time that was needed to allow the latest step is used up, and is not kept.
+static nanoseconds wait_to_keep(const struct wait *wait) {
+	return clamp(wait_length(wait) - min_wait_for_step(wait->looked_at - wait->last_busy_at), 0, MAX_EARLIER_WAIT);
 }
 
-// paused_launch fills in what a launch leaves out, since most never pause.
+// paused_launch describes a launch that has paused. Its wrapper leaves that undone, since most launches never pause.
 static struct call paused_launch(const struct thread *t) {
 	struct context *context = context_of(t->call.source.key, t->context);
 	if (!function_pauses_again(t->call.function)) return unknown_call(LAUNCH_CALL, context);
@@ -51,7 +51,7 @@ static void find_wait(struct thread *t, nanoseconds now) {
 	if (!has_wait(t)) {
 		begin_wait(t, now);
 	} else if (t->call.in_parts && gap >= GAP_BETWEEN_WAITS) {
-		thread_restart_wait(t, carried_over_gap(&t->wait), now);
+		thread_restart_wait(t, wait_to_keep(&t->wait), now);
 	}
 }
 

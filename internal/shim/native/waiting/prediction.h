@@ -18,6 +18,6 @@ struct prediction {
 	struct window window;
 };
 
-// These two never wait: while another thread uses the same past waits, they do without.
+// These two never wait: while another thread uses the same past waits, they go on without them.
 struct prediction predict(struct work work, nanoseconds now);
 void learn(struct work work, struct span span); // the span is on the clock

@@ -3,7 +3,7 @@
 #include "counters/requests.h"
 #include "waiting/pause.h"
 
-// A thread does nothing but query once MIN_QUICK of them in a row have each come within QUICK_GAP of
+// A thread does nothing but query once MIN_QUICK queries in a row have each come within QUICK_GAP of
 // the last. A turn of such a loop in Python takes up to half as long.
 enum { MIN_QUICK = 3 };
 #define QUICK_GAP (20 * MICROSECOND)
@@ -11,18 +11,19 @@ enum { MIN_QUICK = 3 };
 // After a sleep the turn is slower, so it takes SLOW_GAP to show that the thread has other work.
 #define SLOW_GAP (50 * MICROSECOND)
 
-// A thread whose turns take LONG_TURN, twice in a row, looks in on the work rather than waits for it.
+// A thread whose turns take LONG_TURN, twice in a row, is monitoring the work and not waiting for it.
 // One such turn only shows that the thread lost its core.
 #define LONG_TURN (20 * MILLISECOND)
 
 // A loop may go round several handles. After this many others, it has dropped its first.
 enum { MAX_OTHERS = 64 };
 
-// note_query adds one that found work unfinished to the thread's loop, or starts a loop with it.
+// note_query adds a query that found work unfinished to the thread's loop, or starts a loop with it.
 static void note_query(struct thread *t, enum wait_kind kind, const void *handle, nanoseconds now) {
 	struct query_loop *loop = &t->loop;
 	nanoseconds gap = now - loop->returned_at;
-	if (t->call.type != QUERY_LOOP || gap >= MAX_SILENCE_MS * MILLISECOND || loop->others >= MAX_OTHERS) {
+	bool loop_has_ended = gap >= MAX_SILENCE_MS * MILLISECOND || loop->others >= MAX_OTHERS;
+	if (t->call.type != QUERY_LOOP || loop_has_ended) {
 		thread_leave_call(t);
 		t->call = (struct call){.type = QUERY_LOOP, .kind = kind};
 		*loop = (struct query_loop){.handle = handle, .turn_began = now};
@@ -40,7 +41,7 @@ static struct source first_source(struct thread *t) {
 	return t->call.kind == WAIT_EVENT ? event_source(handle, thread_context(t)) : stream_source(handle, thread_context(t));
 }
 
-// source_of has no work to predict for a loop over several handles, since any of them may end it.
+// source_of returns the source of a loop's work. That is unknown for a loop over several handles, since any may end it.
 static struct source source_of(struct thread *t) {
 	struct source source = first_source(t);
 	if (t->loop.several) source.type = UNKNOWN_SOURCE;
@@ -61,7 +62,7 @@ static void note_turn(struct thread *t, nanoseconds now) {
 	loop->work = work;
 }
 
-// pause_after_turn is for the loop's first handle, so that each turn has one pause.
+// pause_after_turn follows each query of the loop's first handle, so that each turn has one pause.
 static void pause_after_turn(struct thread *t, nanoseconds now) {
 	STORE(SLOT(t->waiter.slot).looked_at, now);
 	bool may_sleep = (has_wait(t) || t->loop.quick >= MIN_QUICK) && queries_may_sleep();

@@ -2,7 +2,7 @@
 
 // Guard looks
 
-// The gap between two is the time already waited, from MIN_GUARD_GAP up to SHORT_GUARD_GAP. Once a
+// The gap between two guard looks is the time already waited, from MIN_GUARD_GAP up to SHORT_GUARD_GAP. Once a
 // tenth of that time is more, it is that tenth, up to MAX_GUARD_GAP.
 #define MIN_GUARD_GAP (300 * MICROSECOND) // about as late as the driver's blocking wait
 #define SHORT_GUARD_GAP (3 * MILLISECOND)
@@ -11,9 +11,9 @@ enum { GUARD_DIVISOR = 10 };
 
 // no_later_than_guard returns the step, or the one to the next guard look if that is shorter.
 static struct step no_later_than_guard(const struct schedule *schedule, nanoseconds now, struct step step) {
-	nanoseconds waited = schedule->busy - schedule->began;
+	nanoseconds waited = schedule->last_busy_at - schedule->began;
 	nanoseconds early_gap = clamp(waited, MIN_GUARD_GAP, SHORT_GUARD_GAP);
-	struct step guard = sleep_within(schedule->busy + clamp(waited / GUARD_DIVISOR, early_gap, MAX_GUARD_GAP) - now);
+	struct step guard = sleep_within(schedule->last_busy_at + clamp(waited / GUARD_DIVISOR, early_gap, MAX_GUARD_GAP) - now);
 	return guard.sleep < step.sleep ? guard : step;
 }
 
@@ -32,9 +32,9 @@ enum { ELAPSED_DIVISOR = 8, LENGTH_DIVISOR = 100 };
 #define SPARSE_GAP (1500 * MICROSECOND)
 enum { OVERRUN_DIVISOR = 32 };
 
-static bool before_window(const struct schedule *schedule) { return schedule->busy < schedule->window.from; }
+static bool before_window(const struct schedule *schedule) { return schedule->last_busy_at < schedule->window.from; }
 
-static nanoseconds elapsed_in_window(const struct schedule *schedule) { return max(schedule->busy, schedule->window.from); }
+static nanoseconds elapsed_in_window(const struct schedule *schedule) { return max(schedule->last_busy_at, schedule->window.from); }
 
 // window_gap spaces the looks from the start of the window on: as close as the window is narrow,
 // and wider again as the work runs over.
@@ -63,7 +63,7 @@ static nanoseconds block_gap(nanoseconds elapsed) {
 
 struct step schedule_block(const struct schedule *schedule, nanoseconds now) {
 	nanoseconds gap = max(window_gap(schedule), block_gap(elapsed_in_window(schedule)));
-	nanoseconds next_look = before_window(schedule) ? schedule->window.from : schedule->busy + gap;
+	nanoseconds next_look = before_window(schedule) ? schedule->window.from : schedule->last_busy_at + gap;
 	struct step step = no_later_than_guard(schedule, now, (struct step){next_look - now, next_look - now});
 	step.sleep = max(step.sleep, MIN_BLOCK_SLEEP);
 	return step;
@@ -97,13 +97,14 @@ enum { HOST_DIVISOR = 10 };
 // does not run dry. It also keeps the core warm for the launches that follow.
 #define MAX_LAUNCH_SLEEP (100 * MICROSECOND)
 
-nanoseconds schedule_waiting_for(nanoseconds step) { return max(step * ALLOWANCE_DIVISOR, MIN_WAIT); }
+nanoseconds min_wait_for_step(nanoseconds step) { return max(step * ALLOWANCE_DIVISOR, MIN_WAIT); }
 
 // waited_by returns how long the wait will have lasted at some time. The host's work before it is no
 // part of that, since the thread may as well have been idle, with a request yet to come.
-static nanoseconds waited_by(const struct schedule *schedule, nanoseconds time) { return schedule->carried + time - schedule->began; }
+static nanoseconds waited_by(const struct schedule *schedule, nanoseconds time) { return schedule->earlier_wait + time - schedule->began; }
 
-// too_short_to_sleep takes the host's work after this wait to be like that before it.
+// too_short_to_sleep says whether any sleep would cost too much. It assumes that the host has as much
+// work after this wait as it had before it.
 static bool too_short_to_sleep(const struct schedule *schedule, nanoseconds now) {
 	nanoseconds host_work = schedule->began - schedule->last_ended;
 	return waited_by(schedule, max(now, schedule->window.to)) < MIN_WAIT + SLOW_START_FACTOR * min(host_work, SLOW_START);
@@ -113,12 +114,14 @@ static bool too_short_to_sleep(const struct schedule *schedule, nanoseconds now)
 // before it says too little about that.
 static bool may_end(const struct schedule *schedule) {
 	struct window window = schedule->window;
-	return !schedule->trusted || !before_window(schedule) || window.to - window.from > waited_by(schedule, window.from);
+	if (!schedule->trusted) return true;
+	if (!before_window(schedule)) return true;
+	return window.to - window.from > waited_by(schedule, window.from);
 }
 
 static struct step predicted_step(const struct schedule *schedule, nanoseconds now) {
 	nanoseconds gap = window_gap(schedule);
-	if (!before_window(schedule)) return step_to(schedule->busy + gap - now);
+	if (!before_window(schedule)) return step_to(schedule->last_busy_at + gap - now);
 	return (gap < PUNCTUAL_GAP ? punctual_step_to : step_to)(schedule->window.from - now);
 }
 
@@ -132,7 +135,7 @@ static nanoseconds longest_sleep(const struct schedule *schedule, nanoseconds no
 // cut_to shortens a step. One that is not much too long is halved, so that what is left is still worth a sleep.
 static struct step cut_to(nanoseconds longest, struct step step) {
 	if (step.sleep <= longest) return step;
-	nanoseconds sleep = step.gap > 2 * longest ? longest : step.sleep / 2;
+	nanoseconds sleep = step.until_next_look > 2 * longest ? longest : step.sleep / 2;
 	return (struct step){sleep, sleep};
 }
 
@@ -140,7 +143,7 @@ struct step schedule_adaptive(const struct schedule *schedule, nanoseconds now) 
 	if (too_short_to_sleep(schedule, now)) return POLL;
 	struct step step = no_later_than_guard(schedule, now, predicted_step(schedule, now));
 	nanoseconds allowance = waited_by(schedule, now) / ALLOWANCE_DIVISOR;
-	if (may_end(schedule) && step.gap > allowance) step = punctual_step_to(allowance);
+	if (may_end(schedule) && step.until_next_look > allowance) step = punctual_step_to(allowance);
 	return cut_to(longest_sleep(schedule, now), step);
 }
 

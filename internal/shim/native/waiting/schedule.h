@@ -13,14 +13,15 @@
 // WARM_SLEEP is the longest that keeps a core warm. Waking from a longer one takes several times the CPU.
 #define WARM_SLEEP (150 * MICROSECOND)
 
-// struct schedule is that of one wait. Its times count from the same moment as its window's.
+// struct schedule is what decides the looks of one wait. Its times count from the same moment as its window's.
 struct schedule {
 	struct window window;
-	bool trusted;            // the work will not end before the window, as far as recent waits show
-	nanoseconds began, busy; // the first and the latest look that found the work unfinished
-	nanoseconds carried;     // earlier waiting that counts as this wait's own
-	nanoseconds last_ended;  // when the thread's last wait ended
-	nanoseconds awake_since; // when the last one that slept did
+	bool trusted;             // the work will not end before the window, as far as recent waits show
+	nanoseconds began;        // the first look that found the work unfinished
+	nanoseconds last_busy_at; // the latest such look
+	nanoseconds earlier_wait; // the length of earlier waiting that counts as this wait's own
+	nanoseconds last_ended;   // when the thread's last wait ended
+	nanoseconds awake_since;  // when the thread's last wait that slept ended
 };
 
 struct step schedule_adaptive(const struct schedule *schedule, nanoseconds now);
@@ -31,6 +32,6 @@ struct step schedule_block(const struct schedule *schedule, nanoseconds now);
 struct step schedule_adaptive_launch(nanoseconds waited);
 struct step schedule_block_launch(nanoseconds waited);
 
-// schedule_waiting_for returns how long adaptive must have waited before it takes a step of this
+// min_wait_for_step returns how long adaptive must have waited before it takes a step of this
 // length, when the work may end during it.
-nanoseconds schedule_waiting_for(nanoseconds step);
+nanoseconds min_wait_for_step(nanoseconds step);

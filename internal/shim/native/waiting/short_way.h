@@ -18,6 +18,6 @@ enum short_way {
 // context must still have, and unused is a stream that never has work.
 EXPORT enum short_way cudactx_finish_soon(CUcontext context, unsigned long long id, CUstream stream, CUstream unused, nanoseconds poll_time);
 
-// close_short_way does so for good. It comes before a graph capture begins, which a query of its stream could
+// close_short_way turns the short way off permanently. It comes before a graph capture begins, which a query of its stream could
 // invalidate, and before memory is freed into a pool, which a query does not trim. Go's marker has neither fault.
 void close_short_way(void);

@@ -4,7 +4,7 @@
 
 #include "devices/current.h"
 
-// A thread's state hangs on a key, and not in a thread-local variable. On some systems those come
+// A thread's state is kept under a pthread key, and not in a thread-local variable. On some systems those come
 // out of a small store that other libraries need. A key also says when its thread ends.
 static pthread_key_t key;
 static bool has_key;
@@ -20,7 +20,7 @@ bool threads_at_load(void) { return has_key = pthread_key_create(&key, end_threa
 
 struct thread *known_thread(void) { return has_key ? pthread_getspecific(key) : NULL; }
 
-SELDOM static struct thread *new_thread(void) {
+COLD_PATH static struct thread *new_thread(void) {
 	struct thread *t = has_key ? calloc(1, sizeof *t) : NULL;
 	if (!t || pthread_setspecific(key, t) != 0) {
 		free(t);
@@ -35,7 +35,7 @@ struct thread *this_thread(void) {
 	return t ? t : new_thread();
 }
 
-SELDOM struct context *thread_check_context(struct thread *t) { return t->context = current_context(false); }
+COLD_PATH struct context *thread_check_context(struct thread *t) { return t->context = current_context(false); }
 
 void thread_context_switched(void) {
 	struct context *context = current_context(true);
@@ -73,11 +73,11 @@ void thread_begin_queries(struct thread *t, nanoseconds now) {
 }
 
 // A WAIT_CALL is counted as it begins, whether it pauses or not.
-void thread_begin_wait(struct thread *t, nanoseconds carried, nanoseconds now) {
+void thread_begin_wait(struct thread *t, nanoseconds earlier_wait, nanoseconds now) {
 	if (t->state == NOT_WAITING) show_waiting_since(t, now);
 	if (t->call.type != WAIT_CALL) thread_count_wait(t);
 	t->state = POLLING;
-	wait_begin(&t->wait, t->call.kind, t->call.source.context, carried, now);
+	wait_begin(&t->wait, t->call.kind, t->call.source.context, earlier_wait, now);
 }
 
 void thread_schedule_wait(struct thread *t, nanoseconds now) {
@@ -86,13 +86,13 @@ void thread_schedule_wait(struct thread *t, nanoseconds now) {
 }
 
 // What was launched says nothing about the parts of a call after the first.
-void thread_restart_wait(struct thread *t, nanoseconds carried, nanoseconds now) {
+void thread_restart_wait(struct thread *t, nanoseconds earlier_wait, nanoseconds now) {
 	if (t->state == POLLING) take_work(t->call.source, 0);
 	t->call.source.type = UNKNOWN_SOURCE;
 	wait_end(&t->wait, &t->waiter, t->wait.looked_at);
 	if (t->call.type == UNKNOWN_CALL) thread_count_wait(t);
 	t->state = POLLING;
-	wait_begin(&t->wait, t->call.kind, t->call.source.context, carried, now);
+	wait_begin(&t->wait, t->call.kind, t->call.source.context, earlier_wait, now);
 }
 
 void thread_return_to_queries(struct thread *t) {
@@ -101,7 +101,7 @@ void thread_return_to_queries(struct thread *t) {
 	t->state = QUERYING;
 }
 
-SELDOM static void stop_waiting(struct thread *t, nanoseconds at) {
+COLD_PATH static void stop_waiting(struct thread *t, nanoseconds at) {
 	if (has_wait(t)) wait_end(&t->wait, &t->waiter, at);
 	if (t->state == IN_DRIVER) leave_driver(t);
 	if (t->state != NOT_WAITING) show_waiting_since(t, 0);

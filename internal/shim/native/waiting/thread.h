@@ -84,15 +84,15 @@ void thread_context_switched(void);
 
 static inline bool has_wait(const struct thread *t) { return t->state == POLLING || t->state == SCHEDULED; }
 
-// thread_count_wait counts one for the thread's call.
+// thread_count_wait counts one wait for the thread's call.
 void thread_count_wait(const struct thread *t);
 
 // These make the changes of state, in the order of the list above.
 void thread_enter_driver(struct thread *t);
 void thread_begin_queries(struct thread *t, nanoseconds now);
-void thread_begin_wait(struct thread *t, nanoseconds carried, nanoseconds now);
+void thread_begin_wait(struct thread *t, nanoseconds earlier_wait, nanoseconds now);
 void thread_schedule_wait(struct thread *t, nanoseconds now);
-void thread_restart_wait(struct thread *t, nanoseconds carried, nanoseconds now);
+void thread_restart_wait(struct thread *t, nanoseconds earlier_wait, nanoseconds now);
 void thread_return_to_queries(struct thread *t);
 
 // thread_finish_call is for a call that returns just now. thread_leave_call is for one that has

@@ -8,11 +8,11 @@
 enum { CREDIT_DIVISOR = 200 };
 #define MAX_CREDIT (3 * WARM_SLEEP)
 
-void wait_begin(struct wait *wait, enum wait_kind kind, const struct context *context, nanoseconds carried, nanoseconds now) {
-	*wait = (struct wait){.kind = kind, .totals = totals_of(context), .carried = carried, .began = now, .looked_at = now, .counted_to = now};
+void wait_begin(struct wait *wait, enum wait_kind kind, const struct context *context, nanoseconds earlier_wait, nanoseconds now) {
+	*wait = (struct wait){.kind = kind, .totals = totals_of(context), .earlier_wait = earlier_wait, .began = now, .looked_at = now, .counted_to = now};
 }
 
-nanoseconds wait_length(const struct wait *wait) { return wait->carried + wait->looked_at - wait->began; }
+nanoseconds wait_length(const struct wait *wait) { return wait->earlier_wait + wait->looked_at - wait->began; }
 
 void wait_make_schedule(struct wait *wait, const struct waiter *waiter, struct source source, nanoseconds now) {
 	struct prediction prediction = {.origin = wait->began};
@@ -26,14 +26,14 @@ void wait_make_schedule(struct wait *wait, const struct waiter *waiter, struct s
 		.window = prediction.window,
 		.trusted = waiter->credit >= 0,
 		.began = wait->began - wait->origin,
-		.carried = wait->carried,
+		.earlier_wait = wait->earlier_wait,
 		.last_ended = waiter->last_ended - wait->origin,
 		.awake_since = waiter->awake_since - wait->origin,
 	};
 }
 
 struct step wait_next(struct wait *wait, nanoseconds now) {
-	wait->schedule.busy = wait->looked_at - wait->origin;
+	wait->schedule.last_busy_at = wait->looked_at - wait->origin;
 	return (wait->mode == MODE_BLOCK ? schedule_block : schedule_adaptive)(&wait->schedule, now - wait->origin);
 }
 
@@ -50,7 +50,7 @@ static void count_polling(struct wait *wait, const struct waiter *waiter, nanose
 
 void wait_step(struct wait *wait, struct waiter *waiter, struct step step, nanoseconds now) {
 	if (step.sleep > 0 || now - wait->counted_to >= COUNT_INTERVAL) count_polling(wait, waiter, now);
-	wait->busy_at = wait->looked_at;
+	wait->last_busy_at = wait->looked_at;
 	wait->looked_at = now;
 	wait->last_sleep = step.sleep;
 	if (step.sleep <= 0) return;
@@ -60,7 +60,7 @@ void wait_step(struct wait *wait, struct waiter *waiter, struct step step, nanos
 	nanoseconds asleep = max(wait->looked_at - now - waiter->sleep_cost.recent, 0);
 	COUNT(waiter->slot, asleep[wait->kind], asleep);
 	ADD_TOTAL(wait->totals, asleep, asleep);
-	if (whole && step.gap > 0) lateness_observe(step, wait->looked_at - now - step.sleep);
+	if (whole && step.until_next_look > 0) lateness_observe(step, wait->looked_at - now - step.sleep);
 }
 
 // cost_of_trust is how late the wait may have been for having relied on its prediction.
@@ -74,7 +74,7 @@ void wait_end(struct wait *wait, struct waiter *waiter, nanoseconds now) {
 	waiter->last_ended = now;
 	if (wait->slept) waiter->awake_since = now;
 	if (!mode_sleeps(wait->mode)) return;
-	if (wait->learns) learn(wait->work, (struct span){wait->busy_at, now});
+	if (wait->learns) learn(wait->work, (struct span){wait->last_busy_at, now});
 	nanoseconds earned = (now - wait->began) / CREDIT_DIVISOR;
 	waiter->credit = min(waiter->credit + earned, MAX_CREDIT) - cost_of_trust(wait, now);
 }

@@ -20,13 +20,13 @@ struct waiter {
 struct wait {
 	enum wait_kind kind;
 	struct device_totals *totals;
-	enum mode mode;         // at the latest pause; under keep, its time counts as the driver's
-	nanoseconds began;      // the first pause
-	nanoseconds carried;    // earlier waiting that counts as its own
-	nanoseconds looked_at;  // when the latest pause returned, and the driver looked again
-	nanoseconds busy_at;    // the look before that, which found the work unfinished
-	nanoseconds counted_to; // how far its time is in the counters
-	nanoseconds last_sleep; // what the latest pause asked for, or 0
+	enum mode mode;           // at the latest pause; under keep, its time counts as the driver's
+	nanoseconds began;        // the first pause
+	nanoseconds earlier_wait; // the length of earlier waiting that counts as its own
+	nanoseconds looked_at;    // when the latest pause returned, and the driver looked again
+	nanoseconds last_busy_at; // the look before that, which found the work unfinished
+	nanoseconds counted_to;   // how far its time is in the counters
+	nanoseconds last_sleep;   // what the latest pause asked for, or 0
 	bool slept;
 
 	// These are set by wait_make_schedule.
@@ -36,9 +36,9 @@ struct wait {
 	struct schedule schedule;
 };
 
-void wait_begin(struct wait *wait, enum wait_kind kind, const struct context *context, nanoseconds carried, nanoseconds now);
+void wait_begin(struct wait *wait, enum wait_kind kind, const struct context *context, nanoseconds earlier_wait, nanoseconds now);
 
-// wait_length returns how long it has lasted by its latest look, with what it has carried over.
+// wait_length returns how long the wait has lasted by its latest look, with the earlier waiting that counts as its own.
 nanoseconds wait_length(const struct wait *wait);
 
 // wait_make_schedule takes the work from the source, and predicts its end.
