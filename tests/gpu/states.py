@@ -27,7 +27,8 @@ def show(title: str, pids: list[int], states: str) -> dict:
         processes = sample(pids)
     for p in processes:
         print("totals:", {name: value for name, value in p.get("totals", {}).items() if name != "kinds"}, flush=True)
-    want(f"{title} is {states}", [p["state"] in states.split(" or ") for p in processes] == [True] * len(pids))
+    found = [p["state"] for p in processes]
+    want(f"{title} is {states}, and was found {found}", [state in states.split(" or ") for state in found] == [True] * len(pids))
     return processes[0]
 
 
@@ -71,7 +72,7 @@ def pytorch() -> None:
         shown = []
         for title, (_, state, count) in jobs.items():
             pids = [int(path.name.removeprefix("ready-")) for path in folders[title].glob("ready-*")]
-            want(f"{title} has started", len(pids) == count)
+            want(f"{title} has started {count} processes, of which {pids} are ready", len(pids) == count)
             (folders[title] / "go").touch()
             time.sleep(0.4)
             shown.append(show(title, pids, state) if pids else None)

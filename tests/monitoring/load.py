@@ -7,7 +7,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from rig import CUDACTX, UNTOUCHED, kill, metrics, scenario, start_exporter, start_job, wait_for, want
+from rig import CUDACTX, UNTOUCHED, kill, metrics, scenario, start_exporter, start_job, wait_for, want, want_equal
 
 listing = subprocess.check_output([CUDACTX, "run", "--strict", "env"], env=UNTOUCHED, text=True)
 UNDER_SHIM = dict(line.split("=", 1) for line in listing.splitlines())
@@ -38,7 +38,7 @@ def beside_many_processes():
         time.sleep(15)
         text = metrics()
     percent = 100 * (cpu_seconds(exporter) - before) / (time.monotonic() - began)
-    want("it serves every job", text.count("cudactx_process_waiting_seconds{") == len(jobs))
+    want_equal("it serves every job", text.count("cudactx_process_waiting_seconds{"), len(jobs))
     want(f"scraped every 15 s, it takes {percent:.2f}% of a core and {holdings(exporter)[0]:.0f} MiB", percent < 2)
 
     before = cpu_seconds(exporter)

@@ -9,7 +9,7 @@ import subprocess
 from typing import Any
 
 from prometheus import POD_PANEL, check_rules_ran, dashboard, query, shown_by, start_prometheus
-from rig import CUDACTX, HERE, UNTOUCHED, scenario, start_exporter, start_job, want
+from rig import CUDACTX, HERE, UNTOUCHED, scenario, start_exporter, start_job, want_equal
 
 NODE = "gpu-7"
 
@@ -45,6 +45,6 @@ with open(HERE / "states.log", "w") as log:
 start_prometheus("prometheus-kubernetes.yml")
 
 [(labels, _)] = shown_by(POD_PANEL, dashboard()[POD_PANEL])
-want("the job has its pod's name", labels == {"namespace": "default", "pod": "train-0"})
-want("the exporter has its node's name", [labels["instance"] for labels, _ in query('up{job="cudactx"}')] == [NODE])
+want_equal("the job has its pod's name", labels, {"namespace": "default", "pod": "train-0"})
+want_equal("the exporter has its node's name", [labels["instance"] for labels, _ in query('up{job="cudactx"}')], [NODE])
 check_rules_ran()

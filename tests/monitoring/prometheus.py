@@ -36,7 +36,7 @@ def start_prometheus(configuration: str) -> None:
 
 def check_rules_ran() -> None:
     rules = [rule for group in json.loads(get(f"{API}/rules"))["data"]["groups"] for rule in group["rules"]]
-    want(f"all {len(rules)} rules run", bool(rules) and all(rule["health"] == "ok" for rule in rules))
+    want(f"all {len(rules)} rules run", bool(rules) and all(rule["health"] == "ok" for rule in rules), rules)
 
 
 def dashboard() -> dict[str, str]:

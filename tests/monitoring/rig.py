@@ -23,10 +23,16 @@ def metrics():
     return get(f"http://{ADDRESS}/metrics")
 
 
-def want(what, holds):
+def want(what, holds, found=""):
+    """Ends the script unless a condition holds, and then prints what was found."""
     print("ok:" if holds else "FAILED:", what, flush=True)
     if not holds:
+        print(found, flush=True)
         sys.exit(1)
+
+
+def want_equal(what, got, wanted):
+    want(what, got == wanted, f"got {got!r}, want {wanted!r}")
 
 
 def wait_for(what, find):

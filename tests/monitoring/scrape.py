@@ -11,7 +11,7 @@ from functools import partial
 from pathlib import Path
 
 from prometheus import MONITOR, POD_PANEL, check_rules_ran, dashboard, query, shown_by, start_prometheus
-from rig import CUDACTX, HERE, UNTOUCHED, kill, metrics, scenario, start_exporter, start_job, wait_for, want
+from rig import CUDACTX, HERE, UNTOUCHED, kill, metrics, scenario, start_exporter, start_job, wait_for, want, want_equal
 
 ADA, NAMELESS = 70001, 70002
 
@@ -57,21 +57,21 @@ for job_id in "102", "103":
 
 text = metrics()
 subprocess.run(["promtool", "check", "metrics"], input=text.encode(), check=True)
-want("no argument is served, and nothing is refused", "SECRET" not in text and "cudactx_refused_processes 0" in text)
+want("no argument is served, and nothing is refused", "SECRET" not in text and "cudactx_refused_processes 0" in text, text)
 wait_for("a wait with its job and rank", lambda: query('cudactx_process_waiting_seconds{user="ada",job_id="101",rank="3"} > 5'))
 wait_for("an alert for the long wait", lambda: query('ALERTS{alertname="CudactxLongWait",alertstate="firing",job_id="101"}'))
 alerts = wait_for("another alert", lambda: query('ALERTS{alertname!="CudactxLongWait",alertstate="firing"}'))
 firing = [(labels["alertname"], labels["user"]) for labels, _ in alerts]
-want("the job that bypasses the shim has an alert", firing == [("CudactxShimBypassed", str(NAMELESS))])
+want_equal("the job that bypasses the shim has an alert", firing, [("CudactxShimBypassed", str(NAMELESS))])
 panels = {title: shown_by(title, expression) for title, expression in dashboard().items() if title != POD_PANEL}
-want("the dashboard has the long wait", [labels["job_id"] for labels, _ in panels["Waits of over ten seconds"]] == ["101"])
-want("and the bypass", "bypassed" in [labels["state"] for labels, _ in panels["Jobs whose waits do not sleep"]])
+want_equal("the dashboard has the long wait", [labels["job_id"] for labels, _ in panels["Waits of over ten seconds"]], ["101"])
+want("and the bypass", "bypassed" in [labels["state"] for labels, _ in panels["Jobs whose waits do not sleep"]], panels)
 check_rules_ran()
 wait_for("the end of the killed jobs", lambda: query('absent(cudactx_process_info{job_id=~"102|103"}) and on () up == 1'))
 wait_for("their totals", lambda: len(query('cudactx_job_saved_core_seconds_total{job_id=~"102|103"} > 3')) == 2)
 
 exporter.terminate()
-want("SIGTERM ends the exporter cleanly", exporter.wait(30) == 0)
+want_equal("SIGTERM ends the exporter cleanly", exporter.wait(30), 0)
 stopped = time.monotonic()
 start_exporter_as_the_unit_does()
 missed = time.monotonic() - stopped
@@ -87,4 +87,4 @@ stated = hours * 3600
 print(f"The jobs' pages had {saved:.1f} core-seconds, and Prometheus {stated:.1f}; the exporter was away for {missed:.1f} s.")
 # Prometheus does not count what a series holds at its first scrape, nor what came after its last before the restart.
 want("the core-hours are those of the pages", 0.75 * saved - missed <= stated <= 1.1 * saved)
-want("the total fell once, at the restart", query('resets(cudactx_saved_core_seconds_total{user="ada"}[1h])')[0][1] == 1)
+want_equal("the total fell once, at the restart", query('resets(cudactx_saved_core_seconds_total{user="ada"}[1h])')[0][1], 1)

@@ -46,9 +46,10 @@ SCENARIO(ages) {
 		if (way == 1) OK(cu.cuMemcpyDtoH_v2(&value, DEVICE_MEMORY, 2 * COPY_PART));
 		while (way == 2 && cu.cuStreamQuery(NULL) != CUDA_SUCCESS) continue;
 		if (way == 3) OK(cu.cuMemFree_v2(0)); // which no wrapper sees, and in which a spinning driver does not pause
-		WANT(way == 3 && device == 1 ? age_at_last_look == 0 : llabs(age_at_last_look - 3000 * MS) < 200 * MS);
+		if (way == 3 && device == 1) WANT_EQ(age_at_last_look, 0);
+		else WANT_LT(llabs(age_at_last_look - 3000 * MS), 200 * MS);
 		if (way == 3) clock_state.now += MAX_SILENCE_MS * MS;
-		WANT(age() == 0);
+		WANT_EQ(age(), 0);
 	}
 
 	// Separate waits that no wrapper sees are not one.
@@ -58,12 +59,12 @@ SCENARIO(ages) {
 		launch_past_shim(NULL, 5 * MS);
 		OK(cu.cuMemFree_v2(0));
 	}
-	WANT(age() < 10 * MS);
+	WANT_LT(age(), 10 * MS);
 
 	// Queries that are far apart are no wait.
 	launch(NULL, 9000 * MS, PLAIN);
 	for (int i = 0; i < 3; i++) clock_state.now += 2000 * MS, cu.cuStreamQuery(NULL);
-	WANT(age() == 0);
+	WANT_EQ(age(), 0);
 }
 
 static jmp_buf outside;
@@ -98,7 +99,7 @@ static void cancel(void) { pthread_cancel(pthread_self()), pthread_testcancel();
 static void leave_midway(int64_t length) {
 	clock_state.now += 100 * US;
 	if (clock_state.now - began < 50 * MS) return;
-	WANT(age() > 40 * MS);
+	WANT_GT(age(), 40 * MS);
 	((void (*)(void))from_driver("release_lock"))();
 	leave();
 }
@@ -124,13 +125,13 @@ static void *wait_and_leave(void *device) {
 	if (!setjmp(outside)) overwrite_stack();
 	if (device) launch(NULL, 0, PLAIN); // the driver did the waiting there, so only the thread's next call shows its end
 	clock_state.now += 2000 * MS;
-	WANT(age() == 0);
+	WANT_EQ(age(), 0);
 
 	// A later wait, in a call that no wrapper announces, is no part of the one that was left.
 	seen->pass_time = pass_time_slowly;
 	launch_past_shim(NULL, MS);
 	OK(cu.cuMemFree_v2(0));
-	WANT(page->slots[1].polling[WAIT_STREAM] < 200 * MS);
+	WANT_LT(page->slots[1].polling[WAIT_STREAM], 200 * MS);
 	return NULL;
 }
 
@@ -141,10 +142,11 @@ SCENARIO(left_waits) {
 	for (intptr_t device = 0; device < 2; device++) {
 		pthread_t thread;
 		seen->pass_time = leave_midway;
-		WANT(pthread_create(&thread, NULL, wait_and_leave, (void *)device) == 0 && pthread_join(thread, NULL) == 0);
-		WANT(age() == 0);
+		WANT_EQ(pthread_create(&thread, NULL, wait_and_leave, (void *)device), 0);
+		WANT_EQ(pthread_join(thread, NULL), 0);
+		WANT_EQ(age(), 0);
 	}
-	WANT(llabs(page->slots[1].in_driver - 50 * MS) < MS);
+	WANT_LT(llabs(page->slots[1].in_driver - 50 * MS), MS);
 }
 
 static ucontext_t scheduler, fiber;
@@ -156,10 +158,11 @@ static void *wait_in_a_fiber(void *unused) {
 	void *stack = mmap(NULL, STACK_SIZE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 	start(1);
 	page = map_page();
-	WANT(getcontext(&fiber) == 0);
+	WANT_EQ(getcontext(&fiber), 0);
 	fiber.uc_stack = (stack_t){.ss_sp = stack, .ss_size = STACK_SIZE};
 	makecontext(&fiber, wait_until_left, 0);
-	WANT(swapcontext(&scheduler, &fiber) == 0 && munmap(stack, STACK_SIZE) == 0);
+	WANT_EQ(swapcontext(&scheduler, &fiber), 0);
+	WANT_EQ(munmap(stack, STACK_SIZE), 0);
 	pthread_exit(NULL);
 }
 
@@ -171,7 +174,9 @@ SCENARIO(fiber_leaves_a_wait) {
 	pthread_t thread;
 	leave = leave_fiber;
 	seen->pass_time = leave_midway;
-	WANT(pthread_create(&thread, NULL, wait_in_a_fiber, NULL) == 0 && pthread_join(thread, NULL) == 0 && age() == 0);
+	WANT_EQ(pthread_create(&thread, NULL, wait_in_a_fiber, NULL), 0);
+	WANT_EQ(pthread_join(thread, NULL), 0);
+	WANT_EQ(age(), 0);
 }
 
 static void *query_once(void *unused) {
@@ -179,7 +184,8 @@ static void *query_once(void *unused) {
 	page = map_page();
 	launch(NULL, 1000 * MS, PLAIN);
 	for (int i = 0; i < 3; i++) clock_state.now += MS, cu.cuStreamQuery(NULL);
-	WANT(age() > 0 && page->slots[1].waiting_since);
+	WANT_GT(age(), 0);
+	WANT(page->slots[1].waiting_since);
 	return NULL;
 }
 
@@ -199,16 +205,19 @@ SCENARIO(more_threads_than_slots) {
 	use_real_time();
 	start(0);
 	pthread_barrier_init(&all_started, NULL, CROWD);
-	for (int i = 0; i < CROWD; i++) WANT(pthread_create(&threads[i], NULL, launch_in_a_crowd, NULL) == 0);
-	for (int i = 0; i < CROWD; i++) WANT(pthread_join(threads[i], NULL) == 0);
+	for (int i = 0; i < CROWD; i++) WANT_EQ(pthread_create(&threads[i], NULL, launch_in_a_crowd, NULL), 0);
+	for (int i = 0; i < CROWD; i++) WANT_EQ(pthread_join(threads[i], NULL), 0);
 	page = map_page();
-	WANT(page->slots[PAGE_SLOTS - 1].launches == CROWD_LAUNCHES && page->slots[0].launches == 22 * CROWD_LAUNCHES);
+	WANT_EQ(page->slots[PAGE_SLOTS - 1].launches, CROWD_LAUNCHES);
+	WANT_EQ(page->slots[0].launches, 22 * CROWD_LAUNCHES);
 }
 
 // A thread that ends stops waiting, and leaves its slot to the next.
 SCENARIO(ended_threads) {
 	for (int i = 0; i < 3; i++) {
 		pthread_t thread;
-		WANT(pthread_create(&thread, NULL, query_once, NULL) == 0 && pthread_join(thread, NULL) == 0 && age() == 0);
+		WANT_EQ(pthread_create(&thread, NULL, query_once, NULL), 0);
+		WANT_EQ(pthread_join(thread, NULL), 0);
+		WANT_EQ(age(), 0);
 	}
 }

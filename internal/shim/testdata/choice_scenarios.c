@@ -17,13 +17,19 @@ SCENARIO(own_block) {
 	OK(cu.cuDevicePrimaryCtxSetFlags_v2(0, CU_CTX_SCHED_BLOCKING_SYNC | SYNC_MEMOPS));
 	CUcontext primary = start(0), own;
 	struct page *page = map_page();
-	WANT(has_own_block() && seen->flag_writes == 1 && page->details[0].traits && page->devices[0].mode == KEEP);
+	WANT(has_own_block());
+	WANT_EQ(seen->flag_writes, 1);
+	WANT(page->details[0].traits);
+	WANT_EQ(page->devices[0].mode, KEEP);
 	seen->queue_depth = 4;
 	for (int i = 0; i < 10; i++) launch(NULL, 5 * MS, PLAIN);
-	WANT(clock_state.sleeps == 0 && real_yields > 0);
+	WANT_EQ(clock_state.sleeps, 0);
+	WANT_GT(real_yields, 0);
 
 	OK(cu.cuCtxCreate_v2(&own, 0, 0));
-	WANT(shim_sleeps() && !page->details[0].traits && page->devices[0].mode == ADAPTIVE);
+	WANT(shim_sleeps());
+	WANT(!page->details[0].traits);
+	WANT_EQ(page->devices[0].mode, ADAPTIVE);
 	OK(cu.cuCtxSetFlags(CU_CTX_SCHED_BLOCKING_SYNC));
 	WANT(has_own_block());
 	OK(cu.cuCtxCreate_v2(&own, CU_CTX_SCHED_BLOCKING_SYNC, 0));
@@ -70,13 +76,17 @@ SCENARIO(block_written_back) {
 SCENARIO(block_after_a_reading) {
 	CUcontext own, primary = start(0);
 	OK(cu.cuCtxCreate_v2(&own, CU_CTX_SCHED_BLOCKING_SYNC, 0));
-	WANT(has_own_block() && map_page()->devices[0].mode == ADAPTIVE); // as the primary context still is
+	WANT(has_own_block());
+	WANT_EQ(map_page()->devices[0].mode, ADAPTIVE); // as the primary context still is
 	OK(cu.cuCtxSetCurrent(primary));
 	primary_flags();
 	OK(cu.cuCtxSetFlags(CU_CTX_SCHED_BLOCKING_SYNC));
 	OK(cu.cuCtxSetFlags(CU_CTX_SCHED_BLOCKING_SYNC | SYNC_MEMOPS));
 	start(0);
-	WANT(has_own_block() && (true_flags() & SYNC_MEMOPS) && primary_flags() == 4 && map_page()->details[0].traits);
+	WANT(has_own_block());
+	WANT((true_flags() & SYNC_MEMOPS));
+	WANT_EQ(primary_flags(), 4);
+	WANT(map_page()->details[0].traits);
 }
 
 // A pause that does not sleep really yields if the program chose that, and only then.
@@ -86,20 +96,24 @@ SCENARIO(own_yield) {
 	OK(cu.cuCtxSetFlags(CU_CTX_SCHED_YIELD));
 	set_mode(0, DEFAULT);
 	wait_for(100 * US);
-	WANT(seen->yields > 0 && real_yields == 0);
+	WANT_GT(seen->yields, 0);
+	WANT_EQ(real_yields, 0);
 	OK(cu.cuCtxSetFlags(CU_CTX_SCHED_YIELD));
 	OK(cu.cuCtxSetFlags(context_flags() | SYNC_MEMOPS));
 	seen->yields = 0;
 	wait_for(100 * US);
-	WANT(shim_sleeps() && real_yields > 0 && real_yields == seen->yields - clock_state.sleeps);
+	WANT(shim_sleeps());
+	WANT_GT(real_yields, 0);
+	WANT_EQ(real_yields, seen->yields - clock_state.sleeps);
 }
 
 // Where the driver cannot be redirected, the default leaves the flags to the program.
 SCENARIO(default_without_pause) {
 	start(0);
-	WANT(true_flags() == 0 && seen->flag_writes == 0);
+	WANT_EQ(true_flags(), 0);
+	WANT_EQ(seen->flag_writes, 0);
 	OK(cu.cuCtxSetFlags(CU_CTX_SCHED_SPIN));
-	WANT(true_flags() == CU_CTX_SCHED_SPIN);
+	WANT_EQ(true_flags(), CU_CTX_SCHED_SPIN);
 }
 
 // Prints the flags that the driver has after the program has asked for block.

@@ -15,33 +15,46 @@
 static struct page *page;
 static struct slot *slot; // of the first thread
 
-static void check_counts_so_far(void) { WANT(slot->asleep[WAIT_STREAM] > clock_state.asleep - 2 * clock_state.longest_sleep); }
+static void check_counts_so_far(void) { WANT_GT(slot->asleep[WAIT_STREAM], clock_state.asleep - 2 * clock_state.longest_sleep); }
 
 SCENARIO(counters) {
 	OK(cu.cuInit(0));
-	WANT(page_descriptor() < 0);
+	WANT_LT(page_descriptor(), 0);
 	start(0);
 	page = map_page();
 	slot = &page->slots[1];
-	WANT(strcmp(page->magic, PAGE_MAGIC) == 0 && page->version == PAGE_VERSION && page->redirected);
-	WANT(page->details[0].uuid[15] == (char)0xa0 && !page->details[0].traits && !page->forwards);
-	WANT(page->devices[0].used && page->devices[0].mode == ADAPTIVE && !page->devices[1].used);
-	WANT(ftruncate(page_descriptor(), 0) != 0 && fcntl(page_descriptor(), F_GETFD) == FD_CLOEXEC);
+	WANT_TEXT(page->magic, PAGE_MAGIC);
+	WANT_EQ(page->version, PAGE_VERSION);
+	WANT(page->redirected);
+	WANT_EQ(page->details[0].uuid[15], (char)0xa0);
+	WANT(!page->details[0].traits);
+	WANT(!page->forwards);
+	WANT(page->devices[0].used);
+	WANT_EQ(page->devices[0].mode, ADAPTIVE);
+	WANT(!page->devices[1].used);
+	WANT_NE(ftruncate(page_descriptor(), 0), 0);
+	WANT_EQ(fcntl(page_descriptor(), F_GETFD), FD_CLOEXEC);
 
 	int64_t began = clock_state.now;
 	clock_state.on_sleep = check_counts_so_far;
 	wait_for(20 * MS);
 	wait_for(0);
 	clock_state.on_sleep = NULL;
-	WANT(slot->waits[WAIT_STREAM] == 2 && slot->asleep[WAIT_STREAM] == clock_state.asleep && slot->in_driver == 0);
-	WANT(slot->polling[WAIT_STREAM] > 0 && llabs(slot->asleep[WAIT_STREAM] + slot->polling[WAIT_STREAM] - (clock_state.now - began)) < 2 * US);
+	WANT_EQ(slot->waits[WAIT_STREAM], 2);
+	WANT_EQ(slot->asleep[WAIT_STREAM], clock_state.asleep);
+	WANT_EQ(slot->in_driver, 0);
+	WANT_GT(slot->polling[WAIT_STREAM], 0);
+	WANT_LT(llabs(slot->asleep[WAIT_STREAM] + slot->polling[WAIT_STREAM] - (clock_state.now - began)), 2 * US);
 	OK(cu.cuMemcpyHtoD_v2(DEVICE_MEMORY, &slot, 10 * COPY_PART));
 	OK(cu.cuMemcpyHtoDAsync_v2(DEVICE_MEMORY, &slot, 8, NULL));
-	WANT(slot->waits[WAIT_COPY] == 1 && slot->launches == 4);
+	WANT_EQ(slot->waits[WAIT_COPY], 1);
+	WANT_EQ(slot->launches, 4);
 	OK(cu.cuMemFree_v2(0));
 	clock_state.now += MS;
 	wait_for(MS); // which ends that wait, and is not taken for more of it
-	WANT(slot->waits[WAIT_OTHER] == 1 && slot->asleep[WAIT_OTHER] == 0 && slot->polling[WAIT_OTHER] < 10 * US);
+	WANT_EQ(slot->waits[WAIT_OTHER], 1);
+	WANT_EQ(slot->asleep[WAIT_OTHER], 0);
+	WANT_LT(slot->polling[WAIT_OTHER], 10 * US);
 
 	OK(cu.cuDevicePrimaryCtxSetFlags_v2(1, 0));
 	WANT(page->devices[1].used);
@@ -51,7 +64,8 @@ SCENARIO(counters) {
 	OK(cu.cuEventRecord(event, NULL));
 	uint64_t queries = 0;
 	while (queries % 2 ? cu.cuEventQuery(event) : cu.cuStreamQuery(NULL)) queries++;
-	WANT(queries > 0 && slot->queries == queries);
+	WANT_GT(queries, 0);
+	WANT_EQ(slot->queries, queries);
 }
 
 // The time that a pause spends on its prediction is neither a gap between two waits nor part of a sleep.
@@ -64,7 +78,9 @@ SCENARIO(slow_prediction) {
 	clock_state.stall_at = clock_state.now + first_look + first_poll;
 	clock_state.stall = 5 * US;
 	OK(cu.cuMemFree_v2(0));
-	WANT(clock_state.stall == 0 && slot->waits[WAIT_OTHER] == 1 && slot->asleep[WAIT_OTHER] == clock_state.asleep);
+	WANT_EQ(clock_state.stall, 0);
+	WANT_EQ(slot->waits[WAIT_OTHER], 1);
+	WANT_EQ(slot->asleep[WAIT_OTHER], clock_state.asleep);
 }
 
 static void stall_after_waking(void) {
@@ -79,7 +95,8 @@ SCENARIO(slow_after_sleeps) {
 	clock_state.on_sleep = stall_after_waking;
 	launch(NULL, 100 * MS, PLAIN);
 	OK(cu.cuMemFree_v2(0));
-	WANT(slot->waits[WAIT_OTHER] == 1 && clock_state.asleep > 90 * MS);
+	WANT_EQ(slot->waits[WAIT_OTHER], 1);
+	WANT_GT(clock_state.asleep, 90 * MS);
 }
 
 // shown is what the page said at the driver's latest look.
@@ -103,19 +120,22 @@ SCENARIO(waits_in_the_driver) {
 	seen->pass_time = look_at_page;
 	int64_t began = clock_state.now;
 	wait_for(10 * MS);
-	WANT(page->devices[1].mode == SPIN && slot->waits[WAIT_STREAM] == 1 && shown.in_driver_since == began && slot->in_driver_since == 0);
+	WANT_EQ(page->devices[1].mode, SPIN);
+	WANT_EQ(slot->waits[WAIT_STREAM], 1);
+	WANT_EQ(shown.in_driver_since, began);
+	WANT_EQ(slot->in_driver_since, 0);
 
 	seen->callback = take_a_millisecond; // a slow launch is no wait
 	launch(NULL, 0, PLAIN);
 	seen->callback = NULL;
-	WANT(slot->in_driver / US == 10 * MS / US);
+	WANT_EQ(slot->in_driver / US, 10 * MS / US);
 
 	OK(cu.cuMemcpyDtoH_v2(&began, DEVICE_MEMORY, 8));
 	OK(cu.cuMemcpyAsync(PINNED_MEMORY, DEVICE_MEMORY, 8, NULL));
-	WANT(slot->waits[WAIT_COPY] == 1);
+	WANT_EQ(slot->waits[WAIT_COPY], 1);
 
 	set_mode(1, YIELD); // under which a call that is not wrapped pauses, and is timed by that
-	WANT(page->devices[1].mode == YIELD);
+	WANT_EQ(page->devices[1].mode, YIELD);
 	OK(cu.cuStreamSynchronize(NULL));
 	launch(NULL, MS, PLAIN);
 	OK(cu.cuMemFree_v2(0));
@@ -123,8 +143,11 @@ SCENARIO(waits_in_the_driver) {
 	seen->queue_depth = 4;
 	CUstream stream = new_stream();
 	for (int i = 0; i < 14; i++) launch(stream, MS, PLAIN);
-	WANT(slot->waits[WAIT_FULL_QUEUE] == 9 && llabs(slot->in_driver - 21 * MS) < MS / 10 && slot->in_driver_since == 0);
-	WANT(slot->waits[WAIT_OTHER] > 0 && slot->polling[WAIT_FULL_QUEUE] + slot->polling[WAIT_OTHER] == 0);
+	WANT_EQ(slot->waits[WAIT_FULL_QUEUE], 9);
+	WANT_LT(llabs(slot->in_driver - 21 * MS), MS / 10);
+	WANT_EQ(slot->in_driver_since, 0);
+	WANT_GT(slot->waits[WAIT_OTHER], 0);
+	WANT_EQ(slot->polling[WAIT_FULL_QUEUE] + slot->polling[WAIT_OTHER], 0);
 }
 
 // A wait that only polls shows on the page before it ends.
@@ -135,7 +158,8 @@ SCENARIO(long_poll) {
 	page->requested_mode = SPIN;
 	seen->pass_time = look_at_page;
 	wait_for(10 * MS + 500 * US);
-	WANT(shown.polling > 9 * MS && llabs(slot->polling[WAIT_STREAM] - 10500 * US) < 2 * US);
+	WANT_GT(shown.polling, 9 * MS);
+	WANT_LT(llabs(slot->polling[WAIT_STREAM] - 10500 * US), 2 * US);
 }
 
 // The part of a sleep that takes CPU is not counted as asleep, even if that is all of it.
@@ -144,13 +168,14 @@ SCENARIO(cost_of_sleeps) {
 	slot = &map_page()->slots[1];
 	clock_state.sleep_cost = 3 * US;
 	wait_for(20 * MS);
-	WANT(clock_state.sleeps > 20 && slot->asleep[WAIT_STREAM] == clock_state.asleep - clock_state.cpu);
+	WANT_GT(clock_state.sleeps, 20);
+	WANT_EQ(slot->asleep[WAIT_STREAM], clock_state.asleep - clock_state.cpu);
 
 	clock_state.sleep_cost = 10 * MS;
 	wait_for(20 * MS);
 	int64_t asleep = slot->asleep[WAIT_STREAM];
 	wait_for(20 * MS);
-	WANT(slot->asleep[WAIT_STREAM] == asleep);
+	WANT_EQ(slot->asleep[WAIT_STREAM], asleep);
 }
 
 static void start_second_device(void) { start(1); }
@@ -163,7 +188,9 @@ SCENARIO(two_devices_at_once) {
 	start(0);
 	join_other_thread();
 	page = map_page();
-	WANT(page->devices[0].used && page->devices[1].used && page->devices[1].mode == SPIN);
+	WANT(page->devices[0].used);
+	WANT(page->devices[1].used);
+	WANT_EQ(page->devices[1].mode, SPIN);
 }
 
 static bool short_waits_sleep(void) {
@@ -185,14 +212,18 @@ SCENARIO(requested_modes) {
 	int sleeps = clock_state.sleeps;
 	clock_state.on_sleep = request_spin;
 	wait_for(10 * MS);
-	WANT(clock_state.sleeps == sleeps + 1 && real_yields == 0 && seen->flag_writes == writes && context_flags() == 4);
+	WANT_EQ(clock_state.sleeps, sleeps + 1);
+	WANT_EQ(real_yields, 0);
+	WANT_EQ(seen->flag_writes, writes);
+	WANT_EQ(context_flags(), 4);
 	clock_state.on_sleep = NULL;
 
 	for (int junk = 0; junk < 256; junk += 51) {
 		memset(page, junk, sizeof *page);
 		sleeps = clock_state.sleeps;
 		wait_for(MS);
-		WANT(clock_state.sleeps > sleeps && context_flags() == 4);
+		WANT_GT(clock_state.sleeps, sleeps);
+		WANT_EQ(context_flags(), 4);
 	}
 }
 
@@ -231,7 +262,9 @@ SCENARIO(closed_descriptors) {
 	bool all_free = true;
 	for (int descriptor = 0; descriptor <= STDERR_FILENO; descriptor++) all_free &= fcntl(descriptor, F_GETFD) < 0;
 	dup2(output, STDOUT_FILENO);
-	WANT(all_free && page_descriptor() > STDERR_FILENO && fcntl(page_descriptor(), F_GETFD) == FD_CLOEXEC);
+	WANT(all_free);
+	WANT_GT(page_descriptor(), STDERR_FILENO);
+	WANT_EQ(fcntl(page_descriptor(), F_GETFD), FD_CLOEXEC);
 }
 
 // has_mapping says whether a line of this process's maps has both texts.
@@ -246,16 +279,19 @@ static bool has_mapping(const char *permissions, const char *name) {
 // A page is larger than the limit on files, and making one would raise SIGXFSZ.
 SCENARIO(small_file_limit) {
 	struct rlimit usual;
-	WANT(getrlimit(RLIMIT_FSIZE, &usual) == 0 && setrlimit(RLIMIT_FSIZE, &(struct rlimit){1024, usual.rlim_max}) == 0);
+	WANT_EQ(getrlimit(RLIMIT_FSIZE, &usual), 0);
+	WANT_EQ(setrlimit(RLIMIT_FSIZE, &(struct rlimit){1024, usual.rlim_max}), 0);
 	start(0);
 	wait_for(MS);
-	WANT(setrlimit(RLIMIT_FSIZE, &usual) == 0); // an emulator writes the list of mappings into a file
-	WANT(page_descriptor() < 0 && clock_state.sleeps > 0 && has_mapping("---s", "/libcuda.so.1"));
+	WANT_EQ(setrlimit(RLIMIT_FSIZE, &usual), 0); // an emulator writes the list of mappings into a file
+	WANT_LT(page_descriptor(), 0);
+	WANT_GT(clock_state.sleeps, 0);
+	WANT(has_mapping("---s", "/libcuda.so.1"));
 }
 
 static void limit_files(void) {
 	signal(SIGXFSZ, SIG_IGN);
-	WANT(setrlimit(RLIMIT_FSIZE, &(struct rlimit){atoi(arguments[0]), atoi(arguments[0])}) == 0);
+	WANT_EQ(setrlimit(RLIMIT_FSIZE, &(struct rlimit){atoi(arguments[0]), atoi(arguments[0])}), 0);
 }
 
 // The page's file fails once it has as many bytes as the argument says. The program notices nothing.
@@ -265,28 +301,33 @@ SCENARIO(failing_page) {
 	errno = EDOM;
 	start(0);
 	wait_for(MS);
-	WANT(errno == EDOM && page_descriptor() < 0 && clock_state.sleeps > 0);
+	WANT_EQ(errno, EDOM);
+	WANT_LT(page_descriptor(), 0);
+	WANT_GT(clock_state.sleeps, 0);
 }
 
 static void in_a_child(void (*run)(void)) {
 	int status;
 	pid_t child = fork();
 	if (child == 0) run(), exit(0);
-	WANT(waitpid(child, &status, 0) == child && status == 0);
+	WANT_EQ(waitpid(child, &status, 0), child);
+	WANT_EQ(status, 0);
 }
 
 static void wait_once(void) {
-	WANT(page_descriptor() < 0 && !has_mapping("", PAGE_NAME));
+	WANT_LT(page_descriptor(), 0);
+	WANT(!has_mapping("", PAGE_NAME));
 	start(0);
 	wait_for(MS);
-	WANT(page_descriptor() >= 0 && !has_mapping("---s", "/libcuda.so.1"));
+	WANT_GE(page_descriptor(), 0);
+	WANT(!has_mapping("---s", "/libcuda.so.1"));
 }
 
 static void use_no_cuda(void) {}
 
 static int reused;
 
-static void check_reused_descriptor(void) { WANT(fcntl(reused, F_GETFD) >= 0); }
+static void check_reused_descriptor(void) { WANT_GE(fcntl(reused, F_GETFD), 0); }
 
 // Forks before and after CUDA starts, with a report from each process that waited: 1, 1 and 2 times.
 SCENARIO(forks) {
@@ -346,6 +387,6 @@ SCENARIO(call_cost) {
 	int batches = atoi(arguments[1]);
 	for (int i = 0; i < batches; i++) bare_time = call_time(bare, stream, bare_time), wrapped_time = call_time(wrapped, stream, wrapped_time);
 	slot = &map_page()->slots[1];
-	WANT(slot->queries + slot->waits[WAIT_STREAM] == 1000L * batches);
+	WANT_EQ(slot->queries + slot->waits[WAIT_STREAM], 1000L * batches);
 	printf("%f %f\n", bare_time, wrapped_time);
 }

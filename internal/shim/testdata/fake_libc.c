@@ -44,7 +44,7 @@ long syscall(long number, ...) {
 	clock_state.cpu += clock_state.sleep_cost;
 	if (length > clock_state.longest_sleep) clock_state.longest_sleep = length;
 	clock_state.slack = prctl(PR_GET_TIMERSLACK, 0, 0, 0, 0);
-	WANT(++clock_state.sleeps < 1000000); // or it hangs
+	WANT_LT(++clock_state.sleeps, 1000000); // or it hangs
 	if (clock_state.on_sleep) clock_state.on_sleep();
 	return clock_state.interrupted ? errno = EINTR, -1 : 0;
 }

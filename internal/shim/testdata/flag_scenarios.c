@@ -12,7 +12,7 @@ static bool sleeps_on(CUstream stream) {
 	int sleeps = clock_state.sleeps, yields = seen->yields - real_yields;
 	launch(stream, MS, PLAIN);
 	OK(cu.cuStreamSynchronize(stream));
-	WANT(clock_state.sleeps > sleeps || seen->yields - real_yields == yields); // otherwise each pause is the real one
+	if (clock_state.sleeps <= sleeps) WANT_EQ(seen->yields - real_yields, yields); // otherwise each pause is the real one
 	return clock_state.sleeps > sleeps;
 }
 
@@ -42,47 +42,57 @@ static unsigned primary_flags_of(CUdevice device) {
 
 SCENARIO(primary_flags) {
 	start(0);
-	WANT(primary_flags_of(0) == 4 && context_flags() == 4 && true_flags() == 2);
+	WANT_EQ(primary_flags_of(0), 4);
+	WANT_EQ(context_flags(), 4);
+	WANT_EQ(true_flags(), 2);
 	OK(cu.cuDevicePrimaryCtxSetFlags_v2(0, 0xe1));
-	WANT(primary_flags_of(0) == 0xe4 && true_flags() == 0xe2);
-	WANT(cu.cuDevicePrimaryCtxSetFlags_v2(0, 3) == INVALID_VALUE);
-	WANT(cu.cuDevicePrimaryCtxSetFlags(0, 1) == 708);
+	WANT_EQ(primary_flags_of(0), 0xe4);
+	WANT_EQ(true_flags(), 0xe2);
+	WANT_EQ(cu.cuDevicePrimaryCtxSetFlags_v2(0, 3), INVALID_VALUE);
+	WANT_EQ(cu.cuDevicePrimaryCtxSetFlags(0, 1), 708);
 
 	int writes = seen->flag_writes;
 	OK(cu.cuCtxSetFlags(0x80));
 	start(0);
-	WANT(shim_sleeps() && true_flags() == 0x82 && seen->flag_writes == writes + 1);
+	WANT(shim_sleeps());
+	WANT_EQ(true_flags(), 0x82);
+	WANT_EQ(seen->flag_writes, writes + 1);
 
 	OK(cu.cuDevicePrimaryCtxReset_v2(0));
 	start(0);
-	WANT(primary_flags_of(0) == 4 && shim_sleeps());
+	WANT_EQ(primary_flags_of(0), 4);
+	WANT(shim_sleeps());
 
 	OK(cu.cuDevicePrimaryCtxSetFlags(1, 0x11));
 	int calls = seen->calls;
-	WANT(primary_flags_of(1) == 0x14 && seen->calls == calls + 1);
+	WANT_EQ(primary_flags_of(1), 0x14);
+	WANT_EQ(seen->calls, calls + 1);
 
 	// A flag that was written behind the shim's back shows as it is.
 	OK(((__typeof__(cu.cuCtxSetFlags))from_driver("cuCtxSetFlags"))(CU_CTX_SCHED_SPIN));
-	WANT(context_flags() == 1);
+	WANT_EQ(context_flags(), 1);
 }
 
 SCENARIO(own_contexts) {
 	CUcontext context;
 	OK(cu.cuInit(0));
 	OK(cu.cuCtxCreate_v2(&context, 0x11, 0));
-	WANT(true_flags() == 0x12 && context_flags() == 0x14);
+	WANT_EQ(true_flags(), 0x12);
+	WANT_EQ(context_flags(), 0x14);
 	OK(cu.cuCtxSetFlags(0x21));
-	WANT(shim_sleeps() && true_flags() == 0x22);
-	WANT(cu.cuCtxCreate_v2(&context, 5, 0) == INVALID_VALUE);
+	WANT(shim_sleeps());
+	WANT_EQ(true_flags(), 0x22);
+	WANT_EQ(cu.cuCtxCreate_v2(&context, 5, 0), INVALID_VALUE);
 
 	// More come and go than the shim has room for at once, and it still knows the first.
 	for (int i = 0; i < 3000; i++) {
 		OK(i % 2 ? cu.cuCtxCreate_v3(&context, NULL, 0, 1, 1) : cu.cuCtxCreate_v4(&context, NULL, 1, 1));
-		WANT(true_flags() == 2);
+		WANT_EQ(true_flags(), 2);
 		OK(cu.cuCtxDestroy_v2(context));
 	}
 	set_mode(0, SPIN);
-	WANT(context_flags() == 1 && true_flags() == 0x21);
+	WANT_EQ(context_flags(), 1);
+	WANT_EQ(true_flags(), 0x21);
 }
 
 SCENARIO(green_context) {
@@ -92,7 +102,8 @@ SCENARIO(green_context) {
 	OK(cu.cuGreenCtxCreate(&green, NULL, 1, 1));
 	OK(cu.cuCtxFromGreenCtx(&context, green));
 	OK(cu.cuCtxSetCurrent(context));
-	WANT(shim_sleeps() && context_flags() == 4);
+	WANT(shim_sleeps());
+	WANT_EQ(context_flags(), 4);
 }
 
 // A manager changes the mode, and writes the primary context's flags only if they read differently.
@@ -103,21 +114,28 @@ SCENARIO(changes_of_mode) {
 	OK(cu.cuDevicePrimaryCtxSetFlags_v2(0, 0x44));
 	CUcontext primary = start(0);
 	OK(cu.cuCtxCreate_v2(&own, 0x22, 0));
-	WANT(!shim_sleeps() && context_flags() == 2);
+	WANT(!shim_sleeps());
+	WANT_EQ(context_flags(), 2);
 
 	set_mode(0, BLOCK);
-	WANT(shim_sleeps() && true_flags() == 0x22 && context_flags() == 4);
+	WANT(shim_sleeps());
+	WANT_EQ(true_flags(), 0x22);
+	WANT_EQ(context_flags(), 4);
 	OK(cu.cuCtxSetCurrent(primary));
-	WANT(shim_sleeps() && true_flags() == 0x42);
+	WANT(shim_sleeps());
+	WANT_EQ(true_flags(), 0x42);
 
 	int writes = seen->flag_writes;
 	set_mode(0, ADAPTIVE);
 	set_mode(0, DEFAULT + 1); // which is no mode
 	WANT(shim_sleeps());
 	set_mode(0, KEEP); // which leaves the mode in force, until the program chooses another
-	WANT(shim_sleeps() && context_flags() == 4 && seen->flag_writes == writes);
+	WANT(shim_sleeps());
+	WANT_EQ(context_flags(), 4);
+	WANT_EQ(seen->flag_writes, writes);
 	OK(cu.cuCtxSetFlags(2));
-	WANT(!shim_sleeps() && context_flags() == 2);
+	WANT(!shim_sleeps());
+	WANT_EQ(context_flags(), 2);
 }
 
 // writes_for changes the mode, and returns how many writes of flags that costs when the current context next waits.
@@ -127,7 +145,7 @@ static int writes_for(int mode) {
 	wait_for(0);
 	int calls = seen->calls;
 	wait_for(0);
-	WANT(seen->calls == calls + 3); // from then on, the shim only asks for the current context, and not in a launch
+	WANT_EQ(seen->calls, calls + 3); // from then on, the shim only asks for the current context, and not in a launch
 	return seen->flag_writes - writes;
 }
 
@@ -136,14 +154,20 @@ SCENARIO(no_needless_write) {
 	CUcontext own;
 	OK(cu.cuInit(0));
 	OK(cu.cuCtxCreate_v2(&own, 0, 0));
-	WANT(shim_sleeps() && seen->flag_writes == 0);
-	WANT(writes_for(BLOCK) == 0 && writes_for(SPIN) == 1 && writes_for(KEEP) == 0 && writes_for(BLOCK) == 1);
+	WANT(shim_sleeps());
+	WANT_EQ(seen->flag_writes, 0);
+	WANT_EQ(writes_for(BLOCK), 0);
+	WANT_EQ(writes_for(SPIN), 1);
+	WANT_EQ(writes_for(KEEP), 0);
+	WANT_EQ(writes_for(BLOCK), 1);
 
 	set_mode(0, KEEP);
 	OK(cu.cuCtxSetFlags(CU_CTX_SCHED_SPIN));
-	WANT(writes_for(BLOCK) == 1 && shim_sleeps());
+	WANT_EQ(writes_for(BLOCK), 1);
+	WANT(shim_sleeps());
 	start(0);
-	WANT(writes_for(ADAPTIVE) == 0 && writes_for(SPIN) == 1);
+	WANT_EQ(writes_for(ADAPTIVE), 0);
+	WANT_EQ(writes_for(SPIN), 1);
 }
 
 static CUstream unseen_stream(void) {
@@ -176,11 +200,13 @@ SCENARIO(two_modes) {
 		if (way >= 4) OK(cu.cuCtxPushCurrent_v2(contexts[device]));
 		if (way == 5) OK(cu.cuCtxPushCurrent_v2(other)), OK(cu.cuCtxPopCurrent_v2(&other));
 		if (way >= 3) OK(cu.cuMemFree_v2(0));
-		WANT((clock_state.sleeps > sleeps) == (device == 0) && (real_yields > yields) == (device == 1));
+		WANT_EQ((clock_state.sleeps > sleeps), (device == 0));
+		WANT_EQ((real_yields > yields), (device == 1));
 	}
 	for (int device = 0; device < 2; device++) {
 		OK(cu.cuCtxSetCurrent(contexts[device]));
-		WANT(sleeps_on(CU_STREAM_PER_THREAD) == (device == 0) && sleeps_on(unseen_stream()) == (device == 0));
+		WANT_EQ(sleeps_on(CU_STREAM_PER_THREAD), (device == 0));
+		WANT_EQ(sleeps_on(unseen_stream()), (device == 0));
 	}
 
 	// With no context to go by, a stream is taken to be of the device that was started last.
@@ -209,20 +235,22 @@ SCENARIO(many_handles) {
 		int sleeps = clock_state.sleeps;
 		OK(cu.cuCtxSetCurrent(contexts[1 - i % 2]));
 		OK(i % 4 < 2 ? cu.cuStreamSynchronize(streams[i]) : cu.cuEventSynchronize(events[i]));
-		WANT((clock_state.sleeps > sleeps) == (i % 2 == 0));
+		WANT_EQ((clock_state.sleeps > sleeps), (i % 2 == 0));
 	}
 
 	// A handle that comes back unseen is no longer that of its old context.
 	OK(cu.cuStreamDestroy_v2(streams[1]));
 	OK(cu.cuCtxSetCurrent(contexts[0]));
-	WANT(unseen_stream() == streams[1] && sleeps_on(streams[1]));
+	WANT_EQ(unseen_stream(), streams[1]);
+	WANT(sleeps_on(streams[1]));
 	OK(cu.cuEventDestroy_v2(events[1]));
 	CUevent event = new_event();
 	launch(streams[1], 5 * MS, PLAIN);
 	OK(((__typeof__(cu.cuEventRecord))from_driver("cuEventRecord"))(event, streams[1]));
 	int sleeps = clock_state.sleeps;
 	OK(cu.cuEventSynchronize(event));
-	WANT(event == events[1] && clock_state.sleeps > sleeps);
+	WANT_EQ(event, events[1]);
+	WANT_GT(clock_state.sleeps, sleeps);
 }
 
 // Device 0 sleeps, and device 1 has the mode yield. Each handle is destroyed on one and given out on the other.
@@ -235,10 +263,11 @@ SCENARIO(reused_handles) {
 		OK(cu.cuGreenCtxCreate(&green, NULL, device, 1));
 		OK(cu.cuCtxFromGreenCtx(&context, green));
 		OK(cu.cuCtxSetCurrent(context));
-		WANT(shim_sleeps() == (device == 0) && context_flags() == (device == 0 ? 4 : 2));
+		WANT_EQ(shim_sleeps(), (device == 0));
+		WANT_EQ(context_flags(), (device == 0 ? 4 : 2));
 
 		CUstream stream = new_stream();
-		WANT(sleeps_on(stream) == (device == 0));
+		WANT_EQ(sleeps_on(stream), (device == 0));
 		OK(cu.cuStreamDestroy_v2(stream));
 		OK(cu.cuGreenCtxDestroy(green));
 	}
@@ -267,7 +296,7 @@ SCENARIO(no_bit_is_lost) {
 	at_next_write(let_another_thread_write);
 	start(0);
 	join_other_thread();
-	WANT(primary_flags_of(0) == 0x84);
+	WANT_EQ(primary_flags_of(0), 0x84);
 }
 
 static void retain(void) { start(0); }
@@ -278,13 +307,14 @@ SCENARIO(nested_writes) {
 	OK(cu.cuInit(0));
 	at_next_write(retain);
 	write_a_bit();
-	WANT(primary_flags_of(0) == 0x84 && shim_sleeps());
+	WANT_EQ(primary_flags_of(0), 0x84);
+	WANT(shim_sleeps());
 
 	OK(cu.cuDevicePrimaryCtxReset_v2(0));
 	at_next_write(write_a_bit);
 	start(0);
 	set_mode(0, SPIN); // which reaches the flags only if their lock is still sound
-	WANT(context_flags() % 8 == 1);
+	WANT_EQ(context_flags() % 8, 1);
 }
 
 static void retain_and_wait(void) { start(0), WANT(shim_sleeps()); }
@@ -307,7 +337,7 @@ SCENARIO(retain_beside_a_blocked_write) {
 	WANT(shim_sleeps());
 }
 
-static void retain_and_read_flags(void) { retain_only(), WANT(primary_flags_of(0) == 4); }
+static void retain_and_read_flags(void) { retain_only(), WANT_EQ(primary_flags_of(0), 4); }
 
 static void let_another_thread_retain(void) { meanwhile(retain_and_read_flags); }
 
@@ -317,14 +347,14 @@ SCENARIO(two_first_retains) {
 	at_next_write(let_another_thread_retain);
 	start(0);
 	join_other_thread();
-	WANT(seen->flag_writes == 1);
+	WANT_EQ(seen->flag_writes, 1);
 }
 
 static void retain_often(void) {
 	for (int i = 0; i < 20; i++) retain_only();
 }
 
-static void change_mode_and_wait(void) { WANT(writes_for(SPIN) == 0); }
+static void change_mode_and_wait(void) { WANT_EQ(writes_for(SPIN), 0); }
 
 // While a write is under way, neither a further retain nor a change of mode waits for it, or writes.
 SCENARIO(calls_during_a_write) {
@@ -335,14 +365,15 @@ SCENARIO(calls_during_a_write) {
 	write_a_bit();
 	at_next_write(change_mode_and_wait);
 	write_a_bit();
-	WANT(context_flags() == 0x81);
+	WANT_EQ(context_flags(), 0x81);
 }
 
 static void fork_and_retain(void) {
 	int status;
 	pid_t child = fork();
 	if (child == 0) alarm(10), retain_and_wait(), _exit(0);
-	WANT(waitpid(child, &status, 0) == child && status == 0);
+	WANT_EQ(waitpid(child, &status, 0), child);
+	WANT_EQ(status, 0);
 }
 
 // The shim writes flags under a lock, whose holder the child lacks.
@@ -357,11 +388,15 @@ SCENARIO(fork_under_a_lock) {
 SCENARIO(disabled) {
 	if (arguments[0]) setenv("CUDACTX_DISABLE", arguments[0], 1);
 	start(0);
-	WANT(true_flags() == 0 && seen->flag_writes == 0 && page_descriptor() < 0);
+	WANT_EQ(true_flags(), 0);
+	WANT_EQ(seen->flag_writes, 0);
+	WANT_LT(page_descriptor(), 0);
 	set_mode(0, BLOCK);
 	OK(cu.cuCtxSetFlags(CU_CTX_SCHED_YIELD));
-	WANT(!shim_sleeps() && context_flags() == CU_CTX_SCHED_YIELD && page_descriptor() < 0);
-	WANT(arguments[0] || cu.cuStreamSynchronize == from_driver("cuStreamSynchronize"));
+	WANT(!shim_sleeps());
+	WANT_EQ(context_flags(), CU_CTX_SCHED_YIELD);
+	WANT_LT(page_descriptor(), 0);
+	if (!arguments[0]) WANT_EQ(cu.cuStreamSynchronize, from_driver("cuStreamSynchronize"));
 }
 
 // The library that the shim has joined only forwards to the driver.
@@ -376,16 +411,19 @@ SCENARIO(old_driver) {
 	WANT(!cu.cuCtxSynchronize_v2 && !cu.cuCtxSetFlags && !cu.cuCtxCreate_v4 && !cu.cuGetProcAddress_v2);
 	WANT(!dlsym(library, "cuCtxSynchronize_v2") && dlerror());
 	start(0);
-	WANT(shim_sleeps() && context_flags() == 4);
+	WANT(shim_sleeps());
+	WANT_EQ(context_flags(), 4);
 }
 
 SCENARIO(unknown_version) {
 	void *function;
 	OK(cu.cuGetProcAddress("cuStreamSynchronize", &function, UNKNOWN_VERSION, 0));
-	WANT(function == from_driver("cuStreamSynchronize_v9"));
+	WANT_EQ(function, from_driver("cuStreamSynchronize_v9"));
 	OK(cu.cuGetProcAddress("cuStreamSynchronize", &function, 12000, 0));
-	WANT(function == (void *)cu.cuStreamSynchronize && function != from_driver("cuStreamSynchronize"));
-	WANT(cu.cuGetProcAddress("cuNothing", &function, 12000, 0) == 500 && !function);
+	WANT_EQ(function, (void *)cu.cuStreamSynchronize);
+	WANT_NE(function, from_driver("cuStreamSynchronize"));
+	WANT_EQ(cu.cuGetProcAddress("cuNothing", &function, 12000, 0), 500);
+	WANT(!function);
 }
 
 // Prints the protection of the driver's memory, which the shim must put back.

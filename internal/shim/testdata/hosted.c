@@ -47,7 +47,7 @@ int percent_asleep(CUdevice device, int microseconds) {
 	taken.cuLaunchKernel((CUfunction)PLAIN, length, 1, 1, 2, 3, 4, 5, NULL, NULL, NULL);
 	taken.cuCtxSynchronize();
 	taken.cuCtxPopCurrent_v2(&context);
-	WANT(clock_state.now - began < length + length / 50);
+	WANT_LT(clock_state.now - began, length + length / 50);
 	return real_yields > yields ? -1 : 100 * (clock_state.asleep - asleep) / length;
 }
 

@@ -31,7 +31,8 @@ static bool input_has_ended(void) {
 static void run_job(const char *kind, int steps) {
 	use_real_time();
 	start(0);
-	WANT(fcntl(STDIN_FILENO, F_SETFL, O_NONBLOCK) == 0 && dprintf(STDOUT_FILENO, "%d\n", getpid()) > 0);
+	WANT_EQ(fcntl(STDIN_FILENO, F_SETFL, O_NONBLOCK), 0);
+	WANT_GT(dprintf(STDOUT_FILENO, "%d\n", getpid()), 0);
 	while (steps-- > 0 || !input_has_ended()) do_step(kind);
 }
 

@@ -10,8 +10,7 @@
 #include "settings/mode_text.c"
 #include "waiting/history.c"
 #include "waiting/prediction.c"
-
-#define WANT(condition) ((condition) ? (void)0 : (printf("line %d: not so: %s\n", __LINE__, #condition), exit(1)))
+#include "want.h"
 
 // read_texts prints what the shim makes of each text on standard input, as a mode and as a switch. A zero byte ends each.
 static void read_texts(void) {
@@ -35,7 +34,7 @@ static _Atomic table_key keys[KEYS];
 // add_and_remove fails if another thread takes its entry.
 static void *add_and_remove(void *key) {
 	for (int i = 0; i < 1000000; i++) {
-		WANT(keys[table_add(keys, KEYS, (table_key)key)] == (table_key)key);
+		WANT_EQ(keys[table_add(keys, KEYS, (table_key)key)], (table_key)key);
 		table_remove(keys, KEYS, (table_key)key);
 	}
 	return NULL;
@@ -44,14 +43,15 @@ static void *add_and_remove(void *key) {
 // share_table fails if a table with room loses a key, or a full one does not take a new key.
 static void share_table(void) {
 	pthread_t other;
-	WANT(pthread_create(&other, NULL, add_and_remove, (void *)1) == 0);
+	WANT_EQ(pthread_create(&other, NULL, add_and_remove, (void *)1), 0);
 	add_and_remove((void *)2);
-	WANT(pthread_join(other, NULL) == 0 && table_find(keys, KEYS, 0) < 0);
+	WANT_EQ(pthread_join(other, NULL), 0);
+	WANT_LT(table_find(keys, KEYS, 0), 0);
 	for (table_key key = 1; key < 1000; key++) {
 		int index = table_add(keys, KEYS, key);
-		WANT(table_find(keys, KEYS, key) == index);
+		WANT_EQ(table_find(keys, KEYS, key), index);
 	}
-	for (int i = 0; i < KEYS; i++) WANT(keys[i] >= 500); // no entry is kept for ever
+	for (int i = 0; i < KEYS; i++) WANT_GE(keys[i], 500); // no entry is kept for ever
 }
 
 // Each piece of this work ends 5 ms after it began, however long it takes to queue.
@@ -67,9 +67,10 @@ static void learn_steady_work(void) {
 static void predict_overdue(void) {
 	learn_steady_work();
 	struct work in_time = steady_work(MILLISECOND), held_up = steady_work(20 * MILLISECOND);
-	WANT(predict(in_time, in_time.queued_at).origin == in_time.began_at);
+	WANT_EQ(predict(in_time, in_time.queued_at).origin, in_time.began_at);
 	struct prediction prediction = predict(held_up, held_up.queued_at);
-	WANT(prediction.origin == held_up.queued_at && prediction.window.from > 3 * MILLISECOND);
+	WANT_EQ(prediction.origin, held_up.queued_at);
+	WANT_GT(prediction.window.from, 3 * MILLISECOND);
 }
 
 // Past waits that another thread is using are neither read nor written, nor given up in its place.
@@ -79,12 +80,17 @@ static void predict_in_use(void) {
 	struct past *own = use_past(&by_signature, table_find(by_signature.keys, MAX_KEYS, work.signature), work.signature);
 	struct past *stand_in = use_past(&by_source, table_find(by_source.keys, MAX_KEYS, work.source), work.source);
 	learn(work, steady_end);
-	WANT(predict(work, SECOND).window.to == 0 && own->since_began.count == SAMPLES && own->in_use && stand_in->in_use);
+	WANT_EQ(predict(work, SECOND).window.to, 0);
+	WANT_EQ(own->since_began.count, SAMPLES);
+	WANT(own->in_use);
+	WANT(stand_in->in_use);
 	stop_using(stand_in);
-	WANT(predict(work, SECOND).window.to > 0 && !stand_in->in_use);
+	WANT_GT(predict(work, SECOND).window.to, 0);
+	WANT(!stand_in->in_use);
 	stop_using(own);
 	learn(work, steady_end);
-	WANT(own->since_began.count == SAMPLES + 1 && !own->in_use);
+	WANT_EQ(own->since_began.count, SAMPLES + 1);
+	WANT(!own->in_use);
 }
 
 // The part is named by the variable PART, since one of them reads the command line.

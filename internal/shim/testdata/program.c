@@ -72,7 +72,7 @@ int page_descriptor(void) {
 
 struct page *map_page(void) {
 	struct page *page = mmap(NULL, sizeof *page, PROT_READ | PROT_WRITE, MAP_SHARED, page_descriptor(), 0);
-	WANT(page != MAP_FAILED);
+	WANT_NE(page, MAP_FAILED);
 	return page;
 }
 
@@ -90,11 +90,11 @@ static void *run_other_thread(void *run) { return ((void (*)(void))run)(), other
 
 void meanwhile(void (*run)(void)) {
 	other_thread_done = false;
-	WANT(pthread_create(&other_thread, NULL, run_other_thread, run) == 0);
+	WANT_EQ(pthread_create(&other_thread, NULL, run_other_thread, run), 0);
 	for (int i = 0; i < 100 && !other_thread_done; i++) usleep(1000);
 }
 
-void join_other_thread(void) { WANT(pthread_join(other_thread, NULL) == 0); }
+void join_other_thread(void) { WANT_EQ(pthread_join(other_thread, NULL), 0); }
 
 static struct {
 	const char *name;
@@ -110,9 +110,10 @@ void add_scenario(const char *name, void (*run)(void)) {
 void reach_driver(const char *route);
 
 int main(int count, char **words) {
-	WANT(count >= 3);
+	WANT_GE(count, 3);
 	reach_driver(words[1]);
-	WANT(seen->calls == 0 && seen->inits == 0); // loading starts nothing
+	WANT_EQ(seen->calls, 0);
+	WANT_EQ(seen->inits, 0); // loading starts nothing
 	seen->pass_time = pass_time;
 	arguments = words + 3;
 	for (int i = 0; i < scenario_count; i++) {

@@ -7,6 +7,7 @@
 
 #include "../native/counters/page.h"
 #include "mock.h"
+#include "want.h"
 
 #define FIELD(name, parameters) CUresult(*name) parameters;
 extern struct calls {
@@ -20,8 +21,7 @@ extern char **arguments;
 #define US ((int64_t)1000)
 #define MS (1000 * US)
 
-#define WANT(condition) ((condition) ? (void)0 : (printf("%s:%d: not so: %s\n", __FILE__, __LINE__, #condition), exit(1)))
-#define OK(call) WANT((call) == CUDA_SUCCESS)
+#define OK(call) WANT_EQ(call, CUDA_SUCCESS)
 
 // SCENARIO defines one, and adds it to those that main can run.
 void add_scenario(const char *name, void (*run)(void));

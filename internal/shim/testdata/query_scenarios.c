@@ -29,9 +29,10 @@ static struct outcome query_until_done(bool by_event, int64_t length, int64_t be
 		int64_t called_at = clock_state.now;
 		int actions = seen->actions;
 		CUresult result = by_event ? cu.cuEventQuery(event) : cu.cuStreamQuery(stream);
-		WANT(seen->actions == actions + 1 && seen->action_time == called_at);
-		WANT(result == (called_at + 500 >= ends_at ? CUDA_SUCCESS : CUDA_ERROR_NOT_READY));
-		WANT(queries > 3 || clock_state.asleep == asleep);
+		WANT_EQ(seen->actions, actions + 1);
+		WANT_EQ(seen->action_time, called_at);
+		WANT_EQ(result, (called_at + 500 >= ends_at ? CUDA_SUCCESS : CUDA_ERROR_NOT_READY));
+		if (queries <= 3) WANT_EQ(clock_state.asleep, asleep);
 		if (result == CUDA_SUCCESS) return (struct outcome){clock_state.now - ends_at, clock_state.asleep - asleep};
 		clock_state.now += between;
 	}
@@ -43,27 +44,30 @@ SCENARIO(query_loops) {
 	set_up();
 	for (int i = 0; i < 200; i++) {
 		struct outcome outcome = query_until_done(i % 2, 3 * MS, 2 * US);
-		WANT(i < 100 || (outcome.late < 10 * US && outcome.asleep > 2700 * US));
+		if (i >= 100) WANT_LT(outcome.late, 10 * US);
+		if (i >= 100) WANT_GT(outcome.asleep, 2700 * US);
 	}
 	const struct slot *slot = &page->slots[1];
-	WANT(slot->waits[WAIT_EVENT] == 100 && slot->waits[WAIT_STREAM] == 100 && slot->waiting_since == 0);
-	WANT(slot->asleep[WAIT_EVENT] + slot->asleep[WAIT_STREAM] == clock_state.asleep);
+	WANT_EQ(slot->waits[WAIT_EVENT], 100);
+	WANT_EQ(slot->waits[WAIT_STREAM], 100);
+	WANT_EQ(slot->waiting_since, 0);
+	WANT_EQ(slot->asleep[WAIT_EVENT] + slot->asleep[WAIT_STREAM], clock_state.asleep);
 	query_until_done(true, 500 * MS, US);
-	WANT(clock_state.longest_sleep < 200 * US);
+	WANT_LT(clock_state.longest_sleep, 200 * US);
 }
 
 // A thread that has other work between its queries never sleeps, even straight after a loop that did.
 SCENARIO(queries_between_work) {
 	set_up();
 	set_mode(0, BLOCK);
-	WANT(query_until_done(true, 10 * MS, 30 * US).asleep == 0);
+	WANT_EQ(query_until_done(true, 10 * MS, 30 * US).asleep, 0);
 
 	launch(stream, 1000 * MS, PLAIN);
-	while (clock_state.sleeps == 0) WANT(cu.cuStreamQuery(stream) == CUDA_ERROR_NOT_READY);
+	while (clock_state.sleeps == 0) WANT_EQ(cu.cuStreamQuery(stream), CUDA_ERROR_NOT_READY);
 	for (int i = 0; i < 100; i++) clock_state.now += 60 * US, cu.cuStreamQuery(stream);
 	for (int i = 0; i < 100; i++) launch(NULL, 0, PLAIN), cu.cuStreamQuery(stream);
 	for (int i = 0; i < 100; i++) OK(cu.cuEventQuery(event)), cu.cuStreamQuery(stream);
-	WANT(clock_state.sleeps == 1);
+	WANT_EQ(clock_state.sleeps, 1);
 }
 
 // A loop over several handles sleeps once in each turn, and does not go by the first one's work.
@@ -80,14 +84,15 @@ SCENARIO(queries_of_several) {
 		while (cu.cuStreamQuery(streams[0]) != CUDA_SUCCESS) continue;
 		clock_state.now += MS;
 	}
-	WANT(lateness < work / 90 && clock_state.asleep > 100 * (4 * MS));
+	WANT_LT(lateness, work / 90);
+	WANT_GT(clock_state.asleep, 100 * (4 * MS));
 
 	// Steady work on the first is no reason to sleep while another may end.
 	for (int i = 0; i < 50; i++) {
 		int sleeps = clock_state.sleeps;
 		launch(streams[0], 550 * US, PLAIN), launch(streams[1], 550 * US, PLAIN);
 		for (int turn = 0; cu.cuStreamQuery(streams[turn % 2]) != CUDA_SUCCESS;) turn++;
-		WANT(clock_state.sleeps == sleeps);
+		WANT_EQ(clock_state.sleeps, sleeps);
 	}
 
 	// One query of another handle does not keep a later loop awake.
@@ -95,7 +100,7 @@ SCENARIO(queries_of_several) {
 	int64_t asleep = clock_state.asleep;
 	cu.cuStreamQuery(streams[0]);
 	while (cu.cuStreamQuery(streams[1]) != CUDA_SUCCESS) continue;
-	WANT(clock_state.asleep - asleep > 7 * MS);
+	WANT_GT(clock_state.asleep - asleep, 7 * MS);
 }
 
 // A program gives up its loop, and waits in a call that is not wrapped.
@@ -104,20 +109,24 @@ SCENARIO(queries_given_up) {
 	launch(stream, 20 * MS, PLAIN);
 	while (clock_state.sleeps == 0) cu.cuStreamQuery(stream);
 	OK(cu.cuMemFree_v2(0));
-	WANT(page->slots[1].waits[WAIT_OTHER] == 1 && page->slots[1].asleep[WAIT_OTHER] > 15 * MS);
+	WANT_EQ(page->slots[1].waits[WAIT_OTHER], 1);
+	WANT_GT(page->slots[1].asleep[WAIT_OTHER], 15 * MS);
 }
 
 static void request_spin(void) { page->requested_queries = QUERIES_SPIN; }
 
 SCENARIO(requested_queries) {
 	set_up();
-	WANT(page->own_queries == QUERIES_SLEEP && loop_sleeps());
+	WANT_EQ(page->own_queries, QUERIES_SLEEP);
+	WANT(loop_sleeps());
 	page->requested_mode = SPIN;
 	WANT(!loop_sleeps());
 	page->requested_mode = KEEP;
 	clock_state.on_sleep = request_spin;
 	int sleeps = clock_state.sleeps;
-	WANT(loop_sleeps() && clock_state.sleeps == sleeps + 1 && !loop_sleeps());
+	WANT(loop_sleeps());
+	WANT_EQ(clock_state.sleeps, sleeps + 1);
+	WANT(!loop_sleeps());
 	clock_state.on_sleep = NULL;
 	page->trial = (uint64_t)(clock_state.now / MS + 1000) << TRIAL_BITS | TRIAL_QUERIES_SLEEP;
 	WANT(loop_sleeps());
@@ -128,7 +137,8 @@ SCENARIO(requested_queries) {
 // This one starts with queries that spin.
 SCENARIO(queries_spin) {
 	set_up();
-	WANT(!loop_sleeps() && page->slots[1].polling[WAIT_EVENT] == 0);
+	WANT(!loop_sleeps());
+	WANT_EQ(page->slots[1].polling[WAIT_EVENT], 0);
 	page->requested_queries = QUERIES_SLEEP;
 	WANT(loop_sleeps());
 }
@@ -145,9 +155,11 @@ static int64_t age_after_turns(int turns, int64_t interval, bool fed) {
 		clock_state.now += interval;
 		if (fed) { // as another thread would, which leaves this one's loop alone
 			pthread_t feeder;
-			WANT(pthread_create(&feeder, NULL, feed, NULL) == 0 && pthread_join(feeder, NULL) == 0);
+			WANT_EQ(pthread_create(&feeder, NULL, feed, NULL), 0);
+			WANT_EQ(pthread_join(feeder, NULL), 0);
 		}
-		WANT(cu.cuStreamQuery(stream) == CUDA_ERROR_NOT_READY && cu.cuEventQuery(event) == CUDA_ERROR_NOT_READY);
+		WANT_EQ(cu.cuStreamQuery(stream), CUDA_ERROR_NOT_READY);
+		WANT_EQ(cu.cuEventQuery(event), CUDA_ERROR_NOT_READY);
 	}
 	return page->slots[1].looked_at - page->slots[1].waiting_since;
 }
@@ -156,10 +168,10 @@ SCENARIO(monitors) {
 	set_up();
 	launch(stream, 0, WAITS_FOR_SIGNAL);
 	OK(cu.cuEventRecord(event, stream));
-	WANT(age_after_turns(100, 100 * MS, false) == 0);
-	WANT(age_after_turns(100, MS, true) == 0);
+	WANT_EQ(age_after_turns(100, 100 * MS, false), 0);
+	WANT_EQ(age_after_turns(100, MS, true), 0);
 
 	// One that sleeps briefly between its queries does wait, even if it loses its core for a while.
-	WANT(age_after_turns(100, MS, false) >= 100 * MS);
-	WANT(age_after_turns(1, 100 * MS, false) >= 200 * MS);
+	WANT_GE(age_after_turns(100, MS, false), 100 * MS);
+	WANT_GE(age_after_turns(1, 100 * MS, false), 200 * MS);
 }

@@ -38,7 +38,8 @@ enum { LEARNT = 150 }; // rounds
 static void met(int round, enum way way, unsigned grid, int64_t length, int64_t before, int64_t after) {
 	int looks = seen->looks;
 	int64_t lateness = late(way, grid, length, before, after);
-	WANT(round < LEARNT || (lateness < 10 * US && seen->looks - looks < 300));
+	if (round >= LEARNT) WANT_LT(lateness, 10 * US);
+	if (round >= LEARNT) WANT_LT(seen->looks - looks, 300);
 }
 
 SCENARIO(predictions) {
@@ -81,7 +82,8 @@ SCENARIO(work_that_was_not_seen) {
 		int64_t ends_at = clock_state.now + 2 * MS;
 		launch_past_shim(stream, 2 * MS);
 		OK(cu.cuStreamSynchronize(stream));
-		WANT(i < LEARNT || (clock_state.now - ends_at < 10 * US && seen->looks - looks < 100));
+		if (i >= LEARNT) WANT_LT(clock_state.now - ends_at, 10 * US);
+		if (i >= LEARNT) WANT_LT(seen->looks - looks, 100);
 	}
 }
 
@@ -113,7 +115,7 @@ SCENARIO(interrupted_sleeps) {
 	clock_state.on_sleep = NULL;
 	int looks = seen->looks;
 	late(BY_STREAM, 1, MS, 0, 0);
-	WANT(seen->looks - looks < 50);
+	WANT_LT(seen->looks - looks, 50);
 }
 
 // Pauses in a full queue leave the launches alone, of which the first tells how long the last takes.
@@ -133,7 +135,7 @@ SCENARIO(slow_looks) {
 	set_up();
 	seen->pass_time = pass_time_slowly;
 	late(BY_STREAM, 1, 5 * MS, 0, 0);
-	WANT(clock_state.asleep > 3 * MS);
+	WANT_GT(clock_state.asleep, 3 * MS);
 }
 
 // Mode block sleeps in each pause after the first, even if a look takes longer than the gap to the next.
@@ -142,7 +144,7 @@ SCENARIO(slow_looks_under_block) {
 	set_mode(0, BLOCK);
 	seen->pass_time = pass_time_slowly;
 	late(BY_STREAM, 1, 5 * MS, 0, 0);
-	WANT(clock_state.sleeps == seen->yields - 1);
+	WANT_EQ(clock_state.sleeps, seen->yields - 1);
 }
 
 // Each wait is for older work, behind which more has been launched. Only the time in the
@@ -159,7 +161,7 @@ SCENARIO(pipeline) {
 		OK(cu.cuEventRecord(events[i % 16], stream));
 		ends_at[i % 16] = last += length;
 	}
-	WANT(lateness < 2000 * MS / 50);
+	WANT_LT(lateness, 2000 * MS / 50);
 }
 
 // short_frees makes a run of waits that only gaps divide, and returns how many sleeps they took.
@@ -178,14 +180,15 @@ SCENARIO(short_waits) {
 	set_up();
 	int64_t began = clock_state.now;
 	OK(cu.cuMemcpyHtoD_v2(DEVICE_MEMORY, &began, 1000L * COPY_PART));
-	WANT(clock_state.now - began < 1010L * (PART_TIME + HOST_TIME));
+	WANT_LT(clock_state.now - began, 1010L * (PART_TIME + HOST_TIME));
 	short_frees(1000);
-	WANT(clock_state.sleeps == 0);
+	WANT_EQ(clock_state.sleeps, 0);
 
 	clock_state.now += HOST_TIME;
 	launch_past_shim(NULL, 500 * MS);
 	OK(cu.cuMemFree_v2(0));
-	WANT(clock_state.longest_sleep == 100 * US && clock_state.asleep > 490 * MS);
+	WANT_EQ(clock_state.longest_sleep, 100 * US);
+	WANT_GT(clock_state.asleep, 490 * MS);
 }
 
 // Short waits after a long one soon stop sleeping, and never start if a wrapper has said that it ended.
@@ -194,11 +197,11 @@ SCENARIO(short_waits_after_a_long_one) {
 	launch(NULL, 500 * MS, PLAIN);
 	OK(cu.cuMemFree_v2(0));
 	short_frees(50);
-	WANT(short_frees(2000) == 0);
+	WANT_EQ(short_frees(2000), 0);
 
 	late(BY_STREAM, 1, 500 * MS, 0, 0);
 	late(BY_STREAM, 1, 500 * MS, 0, 0);
-	WANT(short_frees(50) == 0);
+	WANT_EQ(short_frees(50), 0);
 }
 
 // pass_time_with_interrupts holds up looks as often as a real host did whose other cores were all
@@ -220,7 +223,7 @@ SCENARIO(interrupted_looks) {
 		launch(NULL, 200 * MS, PLAIN);
 		OK(i % 2 ? cu.cuMemFree_v2(0) : cu.cuMemcpyDtoH_v2(&i, DEVICE_MEMORY, 2 * COPY_PART));
 	}
-	WANT(clock_state.asleep > 40 * (120 * MS));
+	WANT_GT(clock_state.asleep, 40 * (120 * MS));
 }
 
 // Waits that only gaps divide lose under 1% of their time, whatever their length, beyond the last look at each.
@@ -236,7 +239,7 @@ SCENARIO(runs_of_waits) {
 			OK(cu.cuMemFree_v2(0));
 			work += kernel + HOST_TIME;
 		}
-		WANT(clock_state.now - began < work + work / 100 + 100 * US / 2);
+		WANT_LT(clock_state.now - began, work + work / 100 + 100 * US / 2);
 	}
 }
 
@@ -246,7 +249,9 @@ SCENARIO(warm_core) {
 	for (int i = 0; i < 30; i++) late(BY_STREAM, 1, 10 * MS, 3 * MS, 0);
 	int64_t beside_host_work = clock_state.longest_sleep;
 	for (int i = 0; i < 30; i++) late(BY_STREAM, 2, 10 * MS, 0, 0);
-	WANT(beside_host_work > 0 && clock_state.longest_sleep > beside_host_work && clock_state.longest_sleep < 200 * US);
+	WANT_GT(beside_host_work, 0);
+	WANT_GT(clock_state.longest_sleep, beside_host_work);
+	WANT_LT(clock_state.longest_sleep, 200 * US);
 }
 
 // loss returns the share of its time that a loop loses to waking late, in hundredths of a per cent.
@@ -268,7 +273,7 @@ SCENARIO(any_work) {
 	set_up();
 	use_typical_host();
 	for (int64_t longest = 50 * US, grid = 1; longest < 100 * MS; longest *= 2) {
-		WANT(loss(grid++, longest - rand() % (longest - 10 * US), longest, 0) < 100);
+		WANT_LT(loss(grid++, longest - rand() % (longest - 10 * US), longest, 0), 100);
 		clock_state.sleeps = 0;
 	}
 }
@@ -277,10 +282,10 @@ SCENARIO(any_work) {
 SCENARIO(early_ends) {
 	set_up();
 	use_typical_host();
-	for (int one_in = 4; one_in <= 64; one_in *= 2) WANT(loss(1, 400 * US, 400 * US, one_in) < 70);
+	for (int one_in = 4; one_in <= 64; one_in *= 2) WANT_LT(loss(1, 400 * US, 400 * US, one_in), 70);
 	int64_t asleep = clock_state.asleep;
 	loss(1, 400 * US, 400 * US, 0);
-	WANT(clock_state.asleep - asleep > 200 * MS);
+	WANT_GT(clock_state.asleep - asleep, 200 * MS);
 }
 
 // The time for which a server was idle allows no sleep in its next request, even if it queued something before that.
@@ -288,7 +293,7 @@ SCENARIO(requests_after_idling) {
 	set_up();
 	use_typical_host();
 	for (int i = 0; i < 200; i++) late(BY_STREAM, 1, 50 * US + rand() % (350 * US), 10 * MS, 0);
-	WANT(clock_state.sleeps == 0);
+	WANT_EQ(clock_state.sleeps, 0);
 }
 
 // A wait that is long enough to sleep in by itself is not if the host has much to do around it.
@@ -296,9 +301,9 @@ SCENARIO(short_steps_of_a_busy_host) {
 	set_up();
 	use_typical_host();
 	for (int i = 0; i < 100; i++) late(BY_STREAM, 1, 330 * US, 0, 0), clock_state.now += 30 * US;
-	WANT(clock_state.sleeps == 0);
+	WANT_EQ(clock_state.sleeps, 0);
 	for (int i = 0; i < 100; i++) late(BY_STREAM, 1, 330 * US, 0, 0), clock_state.now += 5 * US;
-	WANT(clock_state.asleep > 100 * 250 * US);
+	WANT_GT(clock_state.asleep, 100 * 250 * US);
 }
 
 // What waits see under a requested spin does not make later ones sleep.
@@ -310,7 +315,7 @@ SCENARIO(nothing_learnt_under_spin) {
 	for (int i = 0; i < 30; i++) late(BY_STREAM, 1, 600 * US, 0, 0);
 	page->requested_mode = KEEP;
 	late(BY_STREAM, 1, 600 * US, 0, 0);
-	WANT(clock_state.sleeps == 0);
+	WANT_EQ(clock_state.sleeps, 0);
 }
 
 // Prints the steps of the latest wait, with runs of the same step on one line.

@@ -8,7 +8,7 @@
 static void announce(void) {
 	use_real_time();
 	start(0);
-	WANT(dprintf(STDOUT_FILENO, "%d\n", getpid()) > 0);
+	WANT_GT(dprintf(STDOUT_FILENO, "%d\n", getpid()), 0);
 }
 
 // The driver of this job takes 70 ms to get over a sleep, so sleeping leaves it an eighth of its speed.
@@ -50,6 +50,6 @@ static void *launch_steadily(void *unused) {
 SCENARIO(slow_beside_steady) {
 	pthread_t thread;
 	use_real_time();
-	WANT(pthread_create(&thread, NULL, launch_steadily, NULL) == 0);
+	WANT_EQ(pthread_create(&thread, NULL, launch_steadily, NULL), 0);
 	slow_to_wake();
 }

@@ -22,7 +22,9 @@ static char pageable[8];
 		int actions = seen->actions; \
 		int64_t called_at = clock_state.now; \
 		OK(cu.name(__VA_ARGS__)); \
-		WANT(seen->actions == actions + 1 && strcmp(seen->action, #name) == 0 && seen->action_time == called_at); \
+		WANT_EQ(seen->actions, actions + 1); \
+		WANT_TEXT(seen->action, #name); \
+		WANT_EQ(seen->action_time, called_at); \
 	} while (0)
 
 // SLEEPS checks that a call slept through most of 5 ms of work on a stream, and ended soon after.
@@ -32,7 +34,10 @@ static char pageable[8];
 		UNCHANGED(cuLaunchKernel, (CUfunction)PLAIN, 5 * MS, 1, 1, 2, 3, 4, 5, on, NULL, NULL); \
 		UNCHANGED(cuEventRecord, event, on); \
 		UNCHANGED(__VA_ARGS__); \
-		WANT(clock_state.now - began >= 5 * MS && clock_state.now - began < 6 * MS && clock_state.asleep - asleep > 3 * MS && real_yields == 0); \
+		WANT_GE(clock_state.now - began, 5 * MS); \
+		WANT_LT(clock_state.now - began, 6 * MS); \
+		WANT_GT(clock_state.asleep - asleep, 3 * MS); \
+		WANT_EQ(real_yields, 0); \
 	} while (0)
 
 // RETURNS checks that a call does not wait for the work on a stream.
@@ -41,7 +46,7 @@ static char pageable[8];
 		launch(on, MS, PLAIN); \
 		int64_t began = clock_state.now; \
 		UNCHANGED(__VA_ARGS__); \
-		WANT(clock_state.now == began); \
+		WANT_EQ(clock_state.now, began); \
 		clock_state.now += 2 * MS; \
 	} while (0)
 
@@ -69,7 +74,8 @@ SCENARIO(waits) {
 	SLEEPS(stream, cuStreamSynchronize, stream);
 	SLEEPS(stream, cuCtxSynchronize_v2, context);
 	SLEEPS(stream, cuEventSynchronize, event);
-	WANT(cu.cuCtxSynchronize() == INVALID_CONTEXT && cu.cuStreamSynchronize(NULL) == INVALID_CONTEXT);
+	WANT_EQ(cu.cuCtxSynchronize(), INVALID_CONTEXT);
+	WANT_EQ(cu.cuStreamSynchronize(NULL), INVALID_CONTEXT);
 }
 
 SCENARIO(launches_and_queries) {
@@ -84,10 +90,11 @@ SCENARIO(launches_and_queries) {
 	UNCHANGED(cuEventQuery, event);
 	UNCHANGED(cuStreamQuery, stream);
 	launch(CU_STREAM_PER_THREAD, MS, PLAIN);
-	WANT(cu.cuStreamQuery_ptsz(NULL) == CUDA_ERROR_NOT_READY && clock_state.sleeps == 0);
+	WANT_EQ(cu.cuStreamQuery_ptsz(NULL), CUDA_ERROR_NOT_READY);
+	WANT_EQ(clock_state.sleeps, 0);
 }
 
-#define COPIED(to_address, from_address) WANT(seen->copied_to == (to_address) && seen->copied_from == (from_address) && seen->copied_bytes == 8)
+#define COPIED(to_address, from_address) (WANT_EQ(seen->copied_to, to_address), WANT_EQ(seen->copied_from, from_address), WANT_EQ(seen->copied_bytes, 8))
 
 SCENARIO(copies) {
 	const CUdeviceptr host = (uintptr_t)pageable, device = DEVICE_MEMORY, pinned = PINNED_MEMORY;
@@ -125,7 +132,7 @@ SCENARIO(copies) {
 	// On an idle stream, a small copy is over before a sleep would be.
 	int sleeps = clock_state.sleeps;
 	for (int i = 0; i < 100; i++) UNCHANGED(cuMemcpyDtoH_v2, pageable, device, 8);
-	WANT(clock_state.sleeps == sleeps);
+	WANT_EQ(clock_state.sleeps, sleeps);
 }
 
 SCENARIO(thread_state) {
@@ -134,9 +141,11 @@ SCENARIO(thread_state) {
 	clock_state.interrupted = true;
 	errno = EDOM;
 	SLEEPS(stream, cuStreamSynchronize, stream);
-	WANT(errno == EDOM);
-	WANT(!has_slack || (clock_state.slack == 1 && prctl(PR_GET_TIMERSLACK, 0, 0, 0, 0) == 70 * US));
-	WANT(sched_yield() == 0 && real_yields == 1); // the program's own is not redirected
+	WANT_EQ(errno, EDOM);
+	if (has_slack) WANT_EQ(clock_state.slack, 1);
+	if (has_slack) WANT_EQ(prctl(PR_GET_TIMERSLACK, 0, 0, 0, 0), 70 * US);
+	WANT_EQ(sched_yield(), 0);
+	WANT_EQ(real_yields, 1); // the program's own is not redirected
 }
 
 static void *wait_while_cancelled(void *returned) {
@@ -152,14 +161,18 @@ SCENARIO(no_cancellation_point) {
 	pthread_t thread;
 	bool returned = false;
 	use_real_time();
-	WANT(pthread_create(&thread, NULL, wait_while_cancelled, &returned) == 0 && pthread_join(thread, NULL) == 0 && returned);
+	WANT_EQ(pthread_create(&thread, NULL, wait_while_cancelled, &returned), 0);
+	WANT_EQ(pthread_join(thread, NULL), 0);
+	WANT(returned);
 }
 
 SCENARIO(fault) {
 	set_up();
 	launch(stream, MS, FAULTS);
-	WANT(cu.cuStreamSynchronize(stream) == ILLEGAL_ADDRESS && cu.cuCtxSynchronize() == ILLEGAL_ADDRESS);
-	WANT(cu.cuEventSynchronize(event) == ILLEGAL_ADDRESS && cu.cuStreamQuery(stream) == ILLEGAL_ADDRESS);
+	WANT_EQ(cu.cuStreamSynchronize(stream), ILLEGAL_ADDRESS);
+	WANT_EQ(cu.cuCtxSynchronize(), ILLEGAL_ADDRESS);
+	WANT_EQ(cu.cuEventSynchronize(event), ILLEGAL_ADDRESS);
+	WANT_EQ(cu.cuStreamQuery(stream), ILLEGAL_ADDRESS);
 }
 
 // The driver's errors come back as they are, and the shim reads no result of a call that failed.
@@ -167,20 +180,30 @@ SCENARIO(bad_arguments) {
 	CUcontext context;
 	unsigned flags;
 	int active;
-	WANT(cu.cuDevicePrimaryCtxRetain(&context, 0) == NOT_INITIALIZED && cu.cuCtxSynchronize() == NOT_INITIALIZED);
+	WANT_EQ(cu.cuDevicePrimaryCtxRetain(&context, 0), NOT_INITIALIZED);
+	WANT_EQ(cu.cuCtxSynchronize(), NOT_INITIALIZED);
 	OK(cu.cuInit(0));
-	WANT(cu.cuCtxSetFlags(0) == INVALID_CONTEXT && cu.cuCtxGetFlags(&flags) == INVALID_CONTEXT && cu.cuMemcpy(0, 0, 0) == INVALID_CONTEXT);
-	WANT(seen->calls_without_context == 3); // a checking tool would report any of the shim's own
+	WANT_EQ(cu.cuCtxSetFlags(0), INVALID_CONTEXT);
+	WANT_EQ(cu.cuCtxGetFlags(&flags), INVALID_CONTEXT);
+	WANT_EQ(cu.cuMemcpy(0, 0, 0), INVALID_CONTEXT);
+	WANT_EQ(seen->calls_without_context, 3); // a checking tool would report any of the shim's own
 	set_up();
 	for (const CUdevice *bad = (CUdevice[]){INT_MIN, -1, 2, 256, INT_MAX, 0}; *bad; bad++) {
-		WANT(cu.cuDevicePrimaryCtxRetain(&context, *bad) == INVALID_DEVICE && cu.cuDevicePrimaryCtxSetFlags_v2(*bad, 0) == INVALID_DEVICE);
-		WANT(cu.cuCtxCreate_v2(&context, 0, *bad) == INVALID_DEVICE && cu.cuDevicePrimaryCtxGetState(*bad, &flags, &active) == INVALID_DEVICE);
+		WANT_EQ(cu.cuDevicePrimaryCtxRetain(&context, *bad), INVALID_DEVICE);
+		WANT_EQ(cu.cuDevicePrimaryCtxSetFlags_v2(*bad, 0), INVALID_DEVICE);
+		WANT_EQ(cu.cuCtxCreate_v2(&context, 0, *bad), INVALID_DEVICE);
+		WANT_EQ(cu.cuDevicePrimaryCtxGetState(*bad, &flags, &active), INVALID_DEVICE);
 	}
 	OK(cu.cuDevicePrimaryCtxGetState(0, NULL, &active));
-	WANT(cu.cuDevicePrimaryCtxRetain(NULL, 0) == INVALID_VALUE && cu.cuCtxCreate_v2(NULL, 0, 0) == INVALID_VALUE);
-	WANT(cu.cuCtxDestroy_v2(NULL) == INVALID_VALUE && cu.cuCtxGetFlags(NULL) == INVALID_VALUE && cu.cuStreamCreate(NULL, 0) == INVALID_VALUE);
-	WANT(cu.cuEventRecord(NULL, stream) == INVALID_VALUE && cu.cuEventSynchronize(NULL) == INVALID_VALUE);
-	WANT(cu.cuLaunchKernelEx(NULL, NULL, NULL, NULL) == INVALID_VALUE && cu.cuGetProcAddress("cuInit", NULL, 12000, 0) == INVALID_VALUE);
+	WANT_EQ(cu.cuDevicePrimaryCtxRetain(NULL, 0), INVALID_VALUE);
+	WANT_EQ(cu.cuCtxCreate_v2(NULL, 0, 0), INVALID_VALUE);
+	WANT_EQ(cu.cuCtxDestroy_v2(NULL), INVALID_VALUE);
+	WANT_EQ(cu.cuCtxGetFlags(NULL), INVALID_VALUE);
+	WANT_EQ(cu.cuStreamCreate(NULL, 0), INVALID_VALUE);
+	WANT_EQ(cu.cuEventRecord(NULL, stream), INVALID_VALUE);
+	WANT_EQ(cu.cuEventSynchronize(NULL), INVALID_VALUE);
+	WANT_EQ(cu.cuLaunchKernelEx(NULL, NULL, NULL, NULL), INVALID_VALUE);
+	WANT_EQ(cu.cuGetProcAddress("cuInit", NULL, 12000, 0), INVALID_VALUE);
 	SLEEPS(stream, cuStreamSynchronize, stream);
 }
 
@@ -197,7 +220,8 @@ SCENARIO(nested_calls) {
 	launch(stream, 5 * MS, PLAIN);
 	seen->callback = record_and_wait;
 	OK(cu.cuStreamSynchronize(stream));
-	WANT(clock_state.now - began < 6 * MS && clock_state.asleep > 3 * MS);
+	WANT_LT(clock_state.now - began, 6 * MS);
+	WANT_GT(clock_state.asleep, 3 * MS);
 	SLEEPS(stream, cuStreamSynchronize, stream);
 }
 
@@ -244,13 +268,13 @@ SCENARIO(exit_during_waits) {
 SCENARIO(failing_call) {
 	seen->failing = arguments[0];
 	set_up();
-	WANT(!strstr(seen->failing, "Uuid") || true_flags() == 0); // an unknown device has no mode
+	if (strstr(seen->failing, "Uuid")) WANT_EQ(true_flags(), 0); // an unknown device has no mode
 	for (int round = 0; round < 3; round++) {
 		int64_t began = clock_state.now;
 		launch(stream, MS, PLAIN);
 		OK(cu.cuEventRecord(event, stream));
 		OK(round == 0 ? cu.cuStreamSynchronize(stream) : round == 1 ? cu.cuCtxSynchronize() : cu.cuEventSynchronize(event));
-		WANT(clock_state.now - began >= MS);
+		WANT_GE(clock_state.now - began, MS);
 	}
 }
 
@@ -269,8 +293,10 @@ SCENARIO(full_queue) {
 		clock_state.now += host_time;
 	}
 	int64_t waiting = clock_state.now - began - launches * host_time;
-	WANT(seen->idle_time == 0 && real_yields > 0 && clock_state.asleep > waiting * 8 / 10);
-	WANT(clock_state.longest_sleep <= 110 * US);
+	WANT_EQ(seen->idle_time, 0);
+	WANT_GT(real_yields, 0);
+	WANT_GT(clock_state.asleep, waiting * 8 / 10);
+	WANT_LE(clock_state.longest_sleep, 110 * US);
 }
 
 // fill_queue launches long kernels and then empty ones, for which the host is the slower side. It
@@ -297,7 +323,7 @@ SCENARIO(full_queue_then_empty_kernels) {
 				least += kernel + (2100 - seen->queue_depth + 1) * 3 * US;
 				if (waits) OK(cu.cuStreamSynchronize(stream));
 			}
-			WANT(taken < least + (20 * length - 20 * 3060 * US) / 70 + 100 * US);
+			WANT_LT(taken, least + (20 * length - 20 * 3060 * US) / 70 + 100 * US);
 		}
 	}
 }
@@ -310,7 +336,8 @@ SCENARIO(full_queue_of_another_device) {
 	set_up();
 	seen->queue_depth = 4;
 	for (int i = 0; i < 10; i++) launch(spinning, 5 * MS, PLAIN);
-	WANT(real_yields > 0 && clock_state.sleeps == 0);
+	WANT_GT(real_yields, 0);
+	WANT_EQ(clock_state.sleeps, 0);
 }
 
 // A wait of any other kind shows that the queue is no longer full.
@@ -323,7 +350,7 @@ SCENARIO(full_queue_after_a_wait) {
 		OK(way == 0 ? cu.cuStreamSynchronize(stream) : cu.cuMemFree_v2(0));
 		int sleeps = clock_state.sleeps;
 		for (int i = 0; i < 6; i++) launch(stream, 100 * US, PLAIN);
-		WANT(clock_state.sleeps == sleeps);
+		WANT_EQ(clock_state.sleeps, sleeps);
 	}
 }
 
@@ -336,7 +363,7 @@ SCENARIO(first_launch) {
 	clock_state.longest_sleep = 0;
 	launch(stream, 100 * US, PLAIN);
 	launch(stream, US, LOADS);
-	WANT(clock_state.longest_sleep < 50 * US);
+	WANT_LT(clock_state.longest_sleep, 50 * US);
 }
 
 // Launches go on for as long as the driver takes them, although the first waits for the last.
@@ -346,7 +373,7 @@ SCENARIO(kernel_waits_for_a_later_launch) {
 	launch(stream, 0, WAITS_FOR_SIGNAL);
 	for (int i = 1; i < MAX_QUEUE_DEPTH; i++) launch(stream, US, PLAIN);
 	launch(new_stream(), 0, SIGNALS);
-	WANT(clock_state.sleeps == 0);
+	WANT_EQ(clock_state.sleeps, 0);
 	OK(cu.cuStreamSynchronize(stream));
 }
 
@@ -366,7 +393,7 @@ static void *work(void *number) {
 		                : cu.cuMemcpyDtoHAsync_v2(pageable, DEVICE_MEMORY, 8, on));
 		OK(cu.cuEventQuery(done));
 		set_mode((intptr_t)number % 2, i % 2 ? BLOCK : ADAPTIVE);
-		WANT(context_flags() == 4);
+		WANT_EQ(context_flags(), 4);
 	}
 	return NULL;
 }
@@ -378,7 +405,7 @@ SCENARIO(threads) {
 	use_real_time();
 	OK(cu.cuInit(0));
 	for (int started = 0; started < THREADS; started += AT_ONCE) {
-		for (intptr_t i = 0; i < AT_ONCE; i++) WANT(pthread_create(&threads[i], NULL, work, (void *)i) == 0);
-		for (int i = 0; i < AT_ONCE; i++) WANT(pthread_join(threads[i], NULL) == 0);
+		for (intptr_t i = 0; i < AT_ONCE; i++) WANT_EQ(pthread_create(&threads[i], NULL, work, (void *)i), 0);
+		for (int i = 0; i < AT_ONCE; i++) WANT_EQ(pthread_join(threads[i], NULL), 0);
 	}
 }

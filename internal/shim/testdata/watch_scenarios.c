@@ -11,14 +11,14 @@
 
 static void announce_and_stay(void) {
 	char byte;
-	WANT(dprintf(STDOUT_FILENO, "%d\n", getpid()) > 0);
+	WANT_GT(dprintf(STDOUT_FILENO, "%d\n", getpid()), 0);
 	while (read(STDIN_FILENO, &byte, 1) > 0) continue;
 	_exit(0);
 }
 
 static void in_thread(void *(*run)(void *), void *argument) {
 	pthread_t thread;
-	WANT(pthread_create(&thread, NULL, run, argument) == 0);
+	WANT_EQ(pthread_create(&thread, NULL, run, argument), 0);
 }
 
 // hang waits for a kernel that takes an hour.

@@ -34,7 +34,11 @@ enum { LEARNT = 150, ROUNDS = 200 };
 		int actions = seen->actions; \
 		int64_t called_at = clock_state.now; \
 		if (kind) OK(cu.name(__VA_ARGS__)); \
-		if (kind) WANT(seen->actions == actions + 1 && strcmp(seen->action, #name) == 0 && seen->action_time == called_at); \
+		if (kind) { \
+			WANT_EQ(seen->actions, actions + 1); \
+			WANT_TEXT(seen->action, #name); \
+			WANT_EQ(seen->action_time, called_at); \
+		} \
 		WANT(step_is_predicted(on, (kind + 1) * 700 * US) || round < LEARNT); \
 	}
 
@@ -60,9 +64,12 @@ SCENARIO(peer_copies) {
 	NOTED(CU_STREAM_PER_THREAD, 1, cuMemcpy3DPeer_ptds, &peer_volume)
 	NOTED_ON_STREAMS(1, cuMemcpy3DPeerAsync, &peer_volume, on);
 	NOTED_ON_STREAMS(2, cuMemcpyPeerAsync, DEVICE_MEMORY, TO_CONTEXT, PINNED_MEMORY, FROM_CONTEXT, kind, on);
-	WANT(seen->copied_to == DEVICE_MEMORY && seen->copied_from == PINNED_MEMORY);
+	WANT_EQ(seen->copied_to, DEVICE_MEMORY);
+	WANT_EQ(seen->copied_from, PINNED_MEMORY);
 	OK(cu.cuMemcpyPeer(DEVICE_MEMORY, TO_CONTEXT, PINNED_MEMORY, FROM_CONTEXT, 8));
-	WANT(seen->copied_to == DEVICE_MEMORY && seen->copied_from == PINNED_MEMORY && seen->copied_bytes == 8);
+	WANT_EQ(seen->copied_to, DEVICE_MEMORY);
+	WANT_EQ(seen->copied_from, PINNED_MEMORY);
+	WANT_EQ(seen->copied_bytes, 8);
 }
 
 #define ATTRIBUTES COPY_ATTRIBUTES, ATTRIBUTE_STARTS, ATTRIBUTE_COUNT
@@ -71,13 +78,16 @@ SCENARIO(batches) {
 	set_up();
 	NOTED_ON_STREAMS(2, cuMemcpyBatchAsync, to, from, (size_t[]){8, kind}, 2, ATTRIBUTES, FAILED_COPY, on);
 	NOTED_ON_STREAMS(2, cuMemcpyBatchAsync_v2, to, from, (size_t[]){kind, 8}, 2, ATTRIBUTES, on);
-	WANT(seen->copied_to == DEVICE_MEMORY && seen->copied_from == PINNED_MEMORY && seen->copied_bytes == 8);
+	WANT_EQ(seen->copied_to, DEVICE_MEMORY);
+	WANT_EQ(seen->copied_from, PINNED_MEMORY);
+	WANT_EQ(seen->copied_bytes, 8);
 	NOTED_ON_STREAMS(2, cuMemcpy3DBatchAsync, kind, volumes, FAILED_COPY, CALL_FLAGS, on);
 	NOTED_ON_STREAMS(2, cuMemcpy3DBatchAsync_v2, kind, volumes, CALL_FLAGS, on);
 	NOTED_ON_STREAMS(1, cuMemcpy3DWithAttributesAsync, volumes, CALL_FLAGS, on);
 	NOTED_ON_STREAMS(2, cuMemcpyWithAttributesAsync, PINNED_MEMORY, DEVICE_MEMORY, kind, COPY_ATTRIBUTES, on);
-	WANT(seen->copied_to == PINNED_MEMORY && seen->copied_from == DEVICE_MEMORY);
-	WANT(cu.cuMemcpyBatchAsync_v2(to, from, NULL, 2, ATTRIBUTES, stream) == INVALID_VALUE);
+	WANT_EQ(seen->copied_to, PINNED_MEMORY);
+	WANT_EQ(seen->copied_from, DEVICE_MEMORY);
+	WANT_EQ(cu.cuMemcpyBatchAsync_v2(to, from, NULL, 2, ATTRIBUTES, stream), INVALID_VALUE);
 }
 
 // Small copies to pageable memory are many short waits, although together they are long. A sleep
@@ -90,7 +100,7 @@ SCENARIO(batch_of_short_waits) {
 	for (int i = 0; i < COUNT; i++) hosts[i] = (uintptr_t)pageable, devices[i] = DEVICE_MEMORY, sizes[i] = sizeof pageable;
 	set_up();
 	for (int i = 0; i < 20; i++) OK(cu.cuMemcpyBatchAsync_v2(hosts, devices, sizes, COUNT, ATTRIBUTES, stream));
-	WANT(clock_state.sleeps == 0);
+	WANT_EQ(clock_state.sleeps, 0);
 }
 
 SCENARIO(host_functions) {
