@@ -33,7 +33,7 @@ func codeAdvice(code Result) string {
 	return hints[code]
 }
 
-// besideAdvice is for the libraries that the driver loads by name, once running.
+// besideAdvice returns the advice for the libraries that the driver loads by name, once running.
 func besideAdvice(library string) string {
 	return fmt.Sprintf("add %q to LD_LIBRARY_PATH before the program starts, "+
 		"and install the driver's other libraries there if they are missing", filepath.Dir(library))

@@ -53,7 +53,7 @@ func (d *Driver) StreamDestroy(stream Stream) error {
 	return d.call(abi.StreamDestroy, noDevice, uintptr(stream))
 }
 
-// StreamFlags returns those that the stream was created with. It harms no capture.
+// StreamFlags returns the flags that the stream was created with. It harms no capture.
 func (d *Driver) StreamFlags(stream Stream) (StreamFlags, error) {
 	frame := abi.GetFrame()
 	defer frame.Free()

@@ -101,7 +101,7 @@ func printEntries(out io.Writer, title string, entries []entry) {
 	}
 }
 
-// subcommands returns those that the help shows.
+// subcommands returns the commands that the help shows.
 func subcommands(cmd *cobra.Command) []*cobra.Command {
 	return slices.DeleteFunc(slices.Clone(cmd.Commands()), func(c *cobra.Command) bool { return !c.IsAvailableCommand() })
 }

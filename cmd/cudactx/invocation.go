@@ -14,7 +14,7 @@ import (
 
 const simulatedLabel = "SIMULATED: no GPU was used, and no figure here is a GPU's"
 
-// reportOptions are those of a command that opens the driver and prints a report.
+// reportOptions are the options of a command that opens the driver and prints a report.
 type reportOptions struct {
 	json             bool
 	simulatedDevices int // 0 for the real driver

@@ -30,7 +30,7 @@ func outputWidth(stream io.Writer) int {
 	return 0
 }
 
-// column is one of a table. Its cells are printable, and empty where there is nothing to say.
+// column is a column of a table. Its cells are printable, and empty where there is nothing to say.
 type column struct {
 	title string
 	cells []string

@@ -37,7 +37,7 @@ func (w world) showVersion() error {
 	return w.emit(func(out io.Writer) { fmt.Fprintln(out, "cudactx", version()) })
 }
 
-// version returns one such as "v0.1.0+0123456789ab", with the commit after the plus sign.
+// version returns a text such as "v0.1.0+0123456789ab", with the commit after the plus sign.
 func version() string {
 	info, _ := debug.ReadBuildInfo()
 	return versionOf(cmp.Or(info, new(debug.BuildInfo)))

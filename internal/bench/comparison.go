@@ -17,7 +17,7 @@ type Comparison struct {
 	Command     []string `json:"command"`
 	Runs        int      `json:"runs"`
 	Intercepted bool     `json:"intercepted"`
-	// State is that of the runs in the setup UnderShim, or "" if no process used CUDA through the shim.
+	// State is the state of the runs in the setup UnderShim, or "" if no process used CUDA through the shim.
 	State  counters.State `json:"state,omitempty"`
 	Setups []SetupTimes   `json:"setups"` // in the order of Setups
 }

@@ -33,7 +33,7 @@ type Probe struct {
 	rig *Rig
 }
 
-// Probes holds one for each device, by its ordinal.
+// Probes holds a probe for each device, by its ordinal.
 type Probes map[int]*Probe
 
 // TryDevices runs a short kernel on every device at once.

@@ -25,7 +25,7 @@ type Program struct{ Words, Environ []string }
 // ProgramRun is what one run cost. CPU covers the children that the program waited for.
 type ProgramRun struct {
 	Wall, CPU time.Duration
-	// Counts are those of its processes in the setup UnderShim.
+	// Counts are the counts of its processes in the setup UnderShim.
 	Counts tally.Counts
 }
 

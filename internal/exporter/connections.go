@@ -16,7 +16,7 @@ const maxConnections = 128
 // send or read nothing hold up the scrapes, which take only milliseconds.
 type connections struct {
 	mu sync.Mutex // guards the lists, each of which has its oldest first
-	// asking is those that have not sent a whole request, and answering those that have.
+	// asking is the connections that have not sent a whole request, and answering those that have.
 	asking, answering []net.Conn
 }
 

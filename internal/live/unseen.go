@@ -4,13 +4,13 @@ import "fmt"
 
 // Unseen counts the processes that a scan could not look into. Any of them may be using a GPU.
 type Unseen struct {
-	// Refused counts those that the reader may not inspect.
+	// Refused counts the processes that the reader may not inspect.
 	Refused int
 	// Hidden says that /proc does not even list other users' processes to the reader.
 	Hidden bool
 	// Hint says how to get the rights to see both kinds. It is written to follow a semicolon.
 	Hint string
-	// Unreadable counts those that gave no answer in time, or one that made no sense.
+	// Unreadable counts the processes that gave no answer in time, or one that made no sense.
 	Unreadable int
 }
 

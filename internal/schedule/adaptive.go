@@ -46,7 +46,7 @@ type Pace struct {
 	credit time.Duration
 }
 
-// UnknownPace is for a stream's first wait, and assumes a host with much to do.
+// UnknownPace is the pace for a stream's first wait. It assumes a host with much to do.
 var UnknownPace = Pace{lastEnded: -longWait, awakeSince: -longWait}
 
 // Later returns the pace with its times counted from a moment that is so much later.

@@ -107,7 +107,7 @@ func (w *Work) polling(waited time.Duration) time.Duration {
 	return min(time.Duration(w.polled.Load()), waited)
 }
 
-// suspendWaitLocked is for a last waiter that leaves without a result, as WaitAny does when
+// suspendWaitLocked stops counting for a last waiter that leaves without a result, as WaitAny does when
 // other work has ended. The time so far goes to the work's next wait.
 func (e *Engine) suspendWaitLocked(w *Work) {
 	w.awaitedBefore += e.Clock.Now() - w.awaitedSince

@@ -152,7 +152,7 @@ func (h *histories) observe(w *Work) {
 	}
 }
 
-// finished is for a wait that has taken the short way, and began at the given time.
+// finished records a wait that has taken the short way, and began at the given time.
 func (h *histories) finished(target Target, upTo time.Duration, polled bool) {
 	h.mu.Lock()
 	defer h.mu.Unlock()

@@ -27,7 +27,7 @@ type Shim interface {
 	// FinishSoon makes and counts a whole wait in one call to C, if the stream's work is found finished
 	// within pollTime. Otherwise it has changed nothing. unused is a stream that never has work.
 	FinishSoon(context cuda.Context, id cuda.ContextID, stream, unused cuda.Stream, pollTime time.Duration) ShortWay
-	// TakeLaunches returns those on the target since it last did, and the style that other
+	// TakeLaunches returns the launches on the target since it last did, and the style that other
 	// processes ask for in the place of the given one.
 	TakeLaunches(cuda.Context, Target, schedule.Style) (Launches, schedule.Style)
 	// Count adds to the counters.

@@ -37,7 +37,7 @@ type SleepPermits struct {
 // ProcessPermits is shared by all engines on the system's clock.
 var ProcessPermits = &SleepPermits{find: askScheduler}
 
-// FixedPermits is for a fake clock, on which sleeping keeps no processor.
+// FixedPermits returns permits with a fixed limit. They are for a fake clock, on which sleeping keeps no processor.
 func FixedPermits() *SleepPermits {
 	return &SleepPermits{find: func() allowance { return allowance{limit: maxDue} }}
 }

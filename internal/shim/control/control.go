@@ -16,7 +16,7 @@ import (
 // Soname is the name by which a loaded shim is found.
 const Soname = "libcudactx-shim.so"
 
-// driverName is that of the library which the shim joins.
+// driverName is the soname of the library which the shim joins.
 const driverName = "libcuda.so.1"
 
 // joinState is enum join_state in native/join/join.h.

@@ -14,7 +14,7 @@ func loadedLibrary() (library, bool) {
 	return library(handle), err == nil
 }
 
-// function is one that the shim exports, or 0.
+// function is the address of a function that the shim exports, or 0.
 type function uintptr
 
 func (l library) function(name string) function {

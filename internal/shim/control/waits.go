@@ -28,7 +28,7 @@ func (s *Shim) Waits() *Waits {
 	return s.waits
 }
 
-// findWaits is for a shim that has joined a driver.
+// findWaits looks up the functions that Go's waits use. The shim must have joined a driver.
 func (s *Shim) findWaits() *Waits {
 	lib := s.library
 	w := &Waits{

@@ -80,7 +80,7 @@ type Slot struct {
 	WaitingSince, LookedAt  atomic.Int64
 }
 
-// Size is that of a page, in bytes.
+// Size is the size of a page, in bytes.
 const Size = int(unsafe.Sizeof(Page{}))
 
 // ErrUnknownPage is for memory that does not have this release's layout.
