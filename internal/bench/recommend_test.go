@@ -41,8 +41,9 @@ func TestASetupIsRecommendedOnlyBeyondTheNoise(t *testing.T) {
 		`adaptive.|"cudactx run" took 90% less CPU time and the same wall time within the noise|alone took 80% less CPU time and 30% more wall`: {3, setup(130, 20), setup(101, 10)},
 		`if the CPU is worth more|90% less CPU time and 5% more wall time`:                                                                      {3, setup(130, 20), setup(105, 10)},
 		`Leave the program as it is|the same CPU time within the noise`:                                                                         {3, setup(100, 99), setup(100, 98.5)},
-		`Set the driver's blocking flag`: {3, setup(100, 5), setup(100, 10)},
-		`It takes 3 runs`:                {2, setup(130, 20), setup(101, 10)},
+		`Set the driver's blocking flag`:         {3, setup(100, 5), setup(100, 10)},
+		`blocking flag|if the CPU is worth more`: {3, setup(160, 5), setup(100, 100)},
+		`It takes 3 runs`:                        {2, setup(130, 20), setup(101, 10)},
 	} {
 		p := &Comparison{Runs: c.runs, Intercepted: true, Setups: []SetupTimes{setup(100, 100), c.flag, c.run}}
 		WantText(t, p.Recommend(), strings.Split(want, "|")...)

@@ -49,16 +49,20 @@ func (c *Comparison) chooseSetup() string {
 	ofFlag := "The driver's flag alone took " + flag.against(untouched) + "."
 	ofRun := `"cudactx run" took ` + run.against(untouched) + "."
 	flagBeatsRun := flag.Wall.below(run.Wall) || (flag.CPU.below(run.CPU) && !run.Wall.below(flag.Wall))
+	condition := func(setup SetupTimes) string {
+		if untouched.Wall.below(setup.Wall) {
+			return ", if the CPU is worth more to you than the time"
+		}
+		return ""
+	}
 	switch {
 	case c.Runs < minRuns:
 		return fmt.Sprintf("It takes %d runs in each setup to tell a difference from noise.", minRuns)
 	case flag.CPU.below(untouched.CPU) && (flagBeatsRun || !run.CPU.below(untouched.CPU)):
-		return "Set the driver's blocking flag in the program, as cudactx.SetSyncMode does.\n" + ofFlag + "\n" + ofRun
+		return "Set the driver's blocking flag in the program, as the mode block does" + condition(flag) + ".\n" + ofFlag + "\n" + ofRun
 	case !run.CPU.below(untouched.CPU):
 		return "Leave the program as it is: no saving of CPU stands out from the noise.\n" + ofRun + "\n" + ofFlag
-	case untouched.Wall.below(run.Wall):
-		return "Use \"cudactx run\", in mode adaptive, if the CPU is worth more to you than the time.\n" + ofRun + "\n" + ofFlag
 	default:
-		return "Use \"cudactx run\", in mode adaptive.\n" + ofRun + "\n" + ofFlag
+		return "Use \"cudactx run\", in mode adaptive" + condition(run) + ".\n" + ofRun + "\n" + ofFlag
 	}
 }
