@@ -36,7 +36,10 @@ func TestTheFirstStageHarmsNoProgram(t *testing.T) {
 			return []string{shimtest.Build(t, "no_libc", "-nostdlib", "-fPIE", "-pie", "join/no_libc.c")}
 		},
 		"own list of libraries": func(t *testing.T) []string { return []string{bystander(t, "-rdynamic", "join/own_list.c", "-ldl")} },
-		"no libdl":              func(t *testing.T) []string { return []string{bystander(t, "-DSTATIC")} },
+		"gaps between segments": func(t *testing.T) []string {
+			return []string{bystander(t, "-fPIE", "-pie", "-Wl,-z,separate-code,-z,max-page-size=0x200000,-soname,program", "-ldl")}
+		},
+		"no libdl": func(t *testing.T) []string { return []string{bystander(t, "-DSTATIC")} },
 		"large thread-locals": func(t *testing.T) []string {
 			return []string{bystander(t, buildLibrary(t, "join/thread_locals.c"), "-ldl")}
 		},

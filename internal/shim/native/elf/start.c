@@ -20,10 +20,14 @@ static bool is_in_driver(const void *address) {
 		struct library library = library_at(address);
 		return library_is_named(&library, DRIVER_NAME);
 	}
-	struct found_object found;
-	if (find_object(address, &found) != 0) return false;
-	const Elf64_Phdr whole = {.p_type = PT_LOAD, .p_vaddr = found.start - found.map->l_addr, .p_memsz = found.end - found.start};
-	const struct library library = {.base = found.map->l_addr, .segments = &whole, .segment_count = 1, .dynamic = found.map->l_ld};
+	struct found_object caller, names;
+	if (find_object(address, &caller) != 0) return false;
+	struct library library = {.base = caller.map->l_addr, .dynamic = caller.map->l_ld};
+	// Only memory that is known to be the caller's may be read. If that has gaps, each answer covers just one segment.
+	if (find_object((void *)library_value(&library, DT_STRTAB), &names) != 0 || names.map != caller.map) return false;
+	const Elf64_Phdr segment = {.p_type = PT_LOAD, .p_vaddr = names.start - library.base, .p_memsz = names.end - names.start};
+	library.segments = &segment;
+	library.segment_count = 1;
 	return library_is_named(&library, DRIVER_NAME);
 }
 
