@@ -19,7 +19,8 @@ const (
 // SetSyncMode sets the mode of every GPU's primary context, whether or not other
 // libraries have started CUDA. That is the context of the CUDA runtime and of what is
 // built on it. One that a library creates for itself gets the mode only through the shim,
-// which [flags.Adaptive] loads. SetSyncMode creates no context, and CUDACTX_SYNC overrides it. It is safe for concurrent use.
+// which [flags.Adaptive] loads. SetSyncMode creates no context, and CUDACTX_SYNC
+// overrides it. It is safe for concurrent use.
 //
 // If one GPU fails, none is changed. To carry on with the others, use [Open] with
 // [WithMode] and [WithHealthyDevices].

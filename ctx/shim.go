@@ -17,7 +17,7 @@ import (
 // A manager loads the shim from memory when one of its devices is to be adaptive. It serves
 // the whole process, and stays until that ends.
 type ShimStatus struct {
-	// Active is true if they do.
+	// Active is true if the driver's own waits go through the shim.
 	Active bool
 	// Late is true if the shim came after CUDA had been started. A library that had taken the driver's
 	// addresses by then, as the CUDA runtime does, keeps its speed, but only its long waits sleep.
@@ -54,7 +54,7 @@ type shimUse struct {
 // shimLock keeps one goroutine in the system loader, which can hang, however many callers have given up.
 var shimLock = deadline.NewMutex()
 
-// findShim looks for one that has joined the driver already. It comes before the manager starts the driver.
+// findShim looks for a shim that has joined the driver already. It comes before the manager starts the driver.
 func (m *Manager) findShim(ctx context.Context) (err error) {
 	driver := m.each.Driver
 	if control.IsSimulated(driver) {
@@ -68,7 +68,8 @@ func (m *Manager) findShim(ctx context.Context) (err error) {
 	return err
 }
 
-// loadShim is for when a device is to be adaptive. A failure is no error, since the blocking flag remains.
+// loadShim loads the shim for a device that is to be adaptive, and logs the outcome.
+// A failure is no error, since the blocking flag remains.
 func (m *Manager) loadShim(ctx context.Context) {
 	if m.checkOpen() != nil {
 		return
