@@ -132,7 +132,7 @@ func RunStandIn(t *testing.T) {
 			go keepScribbling(p)
 		case "child": // which takes the remaining steps, with none of the environment
 			cmd := Rerun(t, os.Args[1:]...)
-			cmd.Env = []string{stepsVariable + "=" + strings.Join(steps[i+1:], " "), dirVariable + "=" + t.TempDir()}
+			cmd.Env = []string{stepsVariable + "=" + strings.Join(steps[i+1:], " "), dirVariable + "=" + Must(os.MkdirTemp(os.Getenv(dirVariable), ""))(t)}
 			cmd.Stdin, cmd.Stdout, cmd.SysProcAttr = os.Stdin, os.Stdout, &unix.SysProcAttr{Setsid: true} // as torchrun does
 			if slices.Contains(steps, "inherited") {
 				cmd.ExtraFiles = []*os.File{os.NewFile(uintptr(Must(unix.Dup(descriptor))(t)), "")}
