@@ -234,6 +234,14 @@ def test_the_policy_beats_only_a_shim_that_was_given_none(machine):
     assert machine.python(outcome("cudactx.enable('7=spin')"), *RUN) == "unchanged"
 
 
+def test_it_warns_of_a_policy_that_comes_after_the_shim_has_been_used(machine):
+    run = "cudactx", "run", "--"
+    warning, *rest = machine.python("flags()" + outcome("cudactx.enable('spin')") + "print(flags())", *run).split("\n")
+    assert "reaches only child processes" in warning
+    assert rest == ["changed", "[4, 4]"]
+    assert machine.python("flags()" + outcome("cudactx.enable()"), *run) == "unchanged"
+
+
 def test_the_shim_of_another_installation_stays_the_only_one(machine, tmp_path):
     shutil.copy(machine.venv / "bin/cudactx", tmp_path)
     code = (

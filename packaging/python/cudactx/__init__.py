@@ -23,6 +23,7 @@ from pathlib import Path
 __all__ = ["enable"]
 
 _SHIM_NAME = "libcudactx-shim.so"
+_SETTINGS_VARIABLE = "CUDACTX_SETTINGS"
 _FIRST_STAGE_NAME = b"/libcudactx-preload.so"
 
 # What the shim's cudactx_join returns, if all is not well.
@@ -91,8 +92,14 @@ def _join(shim: ctypes.CDLL, entries: list[str], removed: list[str]) -> list[str
         os.environ[name] = value
     for name in removed:
         os.environ.pop(name, None)
+    is_too_late = os.environ.get(_SETTINGS_VARIABLE) != before.get(_SETTINGS_VARIABLE) and shim.cudactx_has_read_modes()
     state = shim.cudactx_join()
     messages = [_JOIN_WARNINGS[state]] if state in _JOIN_WARNINGS else []
+    if is_too_late:
+        messages.append(
+            "CUDA has been started already, with the shim, so this policy reaches only child processes; "
+            "call cudactx.enable() before the first use of CUDA"
+        )
     if os.environ != before and _has_fork_server():
         messages.append(
             "multiprocessing's fork server is running already, so this call does not reach its workers; "

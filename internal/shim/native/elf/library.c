@@ -53,7 +53,7 @@ struct library library_named(const char *soname) {
 	return search.found;
 }
 
-static bool is_same_text(const char *one, const char *other) {
+bool is_same_text(const char *one, const char *other) {
 	while (*one && *one == *other) one++, other++;
 	return *one == *other;
 }

@@ -42,3 +42,6 @@ size_t library_symbol_count(const struct library *library);
 // These two return a function that the library itself defines, or null.
 Elf64_Sym *library_symbol(const struct library *library, const char *name);
 void *library_function(const struct library *library, const char *name);
+
+// is_same_text stands in for strcmp, which the first stage cannot count on.
+bool is_same_text(const char *one, const char *other);

@@ -2,6 +2,9 @@
 
 #include "elf/library.h"
 
+// This code runs for every library of every program, and so avoids dl_iterate_phdr. That takes a lock which
+// a child of fork would find held for ever, and a program may have its own version that is not ready yet.
+
 // struct found_object is the start of glibc's struct dl_find_object, with room for the rest.
 struct found_object {
 	uint64_t flags;
@@ -13,22 +16,41 @@ struct found_object {
 // glibc has this from 2.35 on.
 __attribute__((weak)) int find_object(const void *address, struct found_object *found) __asm__("_dl_find_object");
 
-// is_in_driver avoids library_at where it can. That takes a lock which a child of fork would find held
-// for ever, and calls dl_iterate_phdr, of which a program may have its own that is not ready yet.
-static bool is_in_driver(const void *address) {
-	if (!find_object) {
-		struct library library = library_at(address);
-		return library_is_named(&library, DRIVER_NAME);
-	}
-	struct found_object caller, names;
-	if (find_object(address, &caller) != 0) return false;
-	struct library library = {.base = caller.map->l_addr, .dynamic = caller.map->l_ld};
-	// Only memory that is known to be the caller's may be read. If that has gaps, each answer covers just one segment.
-	if (find_object((void *)library_value(&library, DT_STRTAB), &names) != 0 || names.map != caller.map) return false;
-	const Elf64_Phdr segment = {.p_type = PT_LOAD, .p_vaddr = names.start - library.base, .p_memsz = names.end - names.start};
-	library.segments = &segment;
-	library.segment_count = 1;
-	return library_is_named(&library, DRIVER_NAME);
+#pragma weak _r_debug
+
+// map_at returns the system loader's entry for the library that holds an address, or null. It needs find_object.
+static const struct link_map *map_at(const void *address) {
+	struct found_object found;
+	return find_object(address, &found) == 0 ? found.map : NULL;
+}
+
+// is_starting reports whether a return address is one of this library's _init. An older _init makes
+// the call from a function among the rest of the code, which lies between it and _fini.
+static bool is_starting(const struct link_map *map, Elf64_Addr returns_to) {
+	enum { MAX_INIT_SIZE = 64 };
+	const struct library library = {.dynamic = map->l_ld};
+	Elf64_Addr offset = returns_to - map->l_addr, init = library_value(&library, DT_INIT);
+	if (!init || offset < init) return false;
+	return offset < init + MAX_INIT_SIZE || offset < library_value(&library, DT_FINI);
+}
+
+// starting_map is map_at for an older glibc. It walks the loader's list without a lock, which is safe only up to the
+// library that is starting. Either dlopen loads that, and holds the lock that dlclose needs. Or it came with the
+// program, as did all before it, and those are never unloaded.
+static const struct link_map *starting_map(const void *returns_to) {
+	const struct link_map *map = &_r_debug ? _r_debug.r_map : NULL;
+	while (map && !is_starting(map, (Elf64_Addr)returns_to)) map = map->l_next;
+	return map;
+}
+
+static bool is_in_driver(const void *returns_to) {
+	const struct link_map *map = find_object ? map_at(returns_to) : starting_map(returns_to);
+	if (!map) return false;
+	const struct library library = {.dynamic = map->l_ld};
+	const char *names = (const char *)library_value(&library, DT_STRTAB);
+	// The loader leaves that a mere offset if the dynamic section is read-only, which the driver's is not.
+	if ((Elf64_Addr)names <= map->l_addr || (find_object && map_at(names) != map)) return false;
+	return is_same_text(names + library_value(&library, DT_SONAME), DRIVER_NAME);
 }
 
 // The _init of nearly every library and program calls this function if anybody defines it. It was meant for gprof.

@@ -31,7 +31,7 @@ struct settings settings;
 
 static struct modes given; // written once, by read_at_first_use
 static _Atomic(char *) file_path; // null unless the shim was preloaded
-static _Atomic bool was_asked, disabled, ignores_off_switch;
+static _Atomic bool was_asked, modes_are_read, disabled, ignores_off_switch;
 
 // A test compares this with the source, to notice a stale library without a compiler.
 static const volatile char source_hash[] = SOURCE_HASH;
@@ -134,7 +134,10 @@ void settings_read(void) {
 	if (!read_off_switch()) read_sources(NULL);
 }
 
+int cudactx_has_read_modes(void) { return modes_are_read; }
+
 static void read_at_first_use(void) {
+	modes_are_read = true;
 	if (read_off_switch()) return;
 	int saved = errno;
 	read_sources(&given);

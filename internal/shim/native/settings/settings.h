@@ -30,6 +30,9 @@ void settings_read(void);
 // scripts set variables after they have imported a library that loads the driver.
 void settings_follow_environment(void);
 
+// cudactx_has_read_modes returns 1 once that first call has come. A change to the environment then reaches only children.
+EXPORT int cudactx_has_read_modes(void);
+
 // settings_disabled says whether CUDACTX_DISABLE was true when it was read. After settings_ignore_off_switch,
 // it is always false, and that variable only takes away the modes that were given.
 bool settings_disabled(void);
