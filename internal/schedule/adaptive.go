@@ -5,7 +5,7 @@ import "time"
 // A sleep costs a program speed in two ways: it may outlast the work, and it lets the core go
 // cold, which slows the host's code after the wait. Style Adaptive limits both to about 1% of the
 // time waited, and polls where it cannot. The shim has the same rules for the driver's waits, in
-// native/waiting/schedule.c, so that the mode means one thing everywhere.
+// native/waiting/schedule.c, except that it takes a cold core to cost maxColdCost always.
 
 const (
 	// In a wait shorter than minWait, even a punctual wake-up costs more than 1%. After any sleep,
@@ -22,12 +22,18 @@ const (
 	// this fraction of the time waited costs 0.8%, which leaves a little for waking up.
 	allowanceDivisor = 64
 
-	// A cold core costs up to about half a millisecond, which is 1% of longWait. Shorter waits sleep
+	// A long sleep lets the core go cold. That costs between minColdCost and maxColdCost, and never more than all
+	// the host's work up to its next sleep. The estimate follows that work up at once, and down by a fraction a wait.
+	minColdCost     = 50 * time.Microsecond
+	maxColdCost     = 500 * time.Microsecond
+	coldSinkDivisor = 4
+
+	// A wait must be coldCostFactor times as long as that cost to pay for it. Shorter waits sleep
 	// for warmSleep at most, or for hotSleep if the waiter is awake for over a tenth of its time.
-	longWait    = 50 * time.Millisecond
-	warmSleep   = 150 * time.Microsecond
-	hotSleep    = 50 * time.Microsecond
-	hostDivisor = 10
+	coldCostFactor = 100
+	warmSleep      = 150 * time.Microsecond
+	hotSleep       = 50 * time.Microsecond
+	hostDivisor    = 10
 
 	// Wrong predictions may cost one part in creditDivisor of the time waited. maxCredit covers a
 	// few of them in short waits, so that one alone changes nothing.
@@ -40,6 +46,7 @@ const (
 type Pace struct {
 	lastEnded  time.Duration // when the last wait did
 	awakeSince time.Duration // when the last one that slept ended
+	coldCost   time.Duration // as that one estimated it
 
 	// Sleeping up to a predicted end takes it on trust that the work will not end earlier. credit grows
 	// with the time waited, and falls by the lateness when that was wrong. Below 0, nothing is trusted.
@@ -47,11 +54,12 @@ type Pace struct {
 }
 
 // UnknownPace is the pace for a stream's first wait. It assumes a host with much to do.
-var UnknownPace = Pace{lastEnded: -longWait, awakeSince: -longWait}
+var UnknownPace = Pace{lastEnded: -time.Second, awakeSince: -time.Second}
 
 // Later returns the pace with its times counted from a moment that is so much later.
 func (p Pace) Later(by time.Duration) Pace {
-	return Pace{p.lastEnded - by, p.awakeSince - by, p.credit}
+	p.lastEnded, p.awakeSince = p.lastEnded-by, p.awakeSince-by
+	return p
 }
 
 func (p Pace) doubts() bool { return p.credit < 0 }
@@ -65,7 +73,7 @@ func (w *Wait) PaceAfter(done time.Duration) Pace {
 	lastGap := done - w.lastBusyAt
 	pace.lastEnded = done
 	if w.slept || lastGap >= minSleep {
-		pace.awakeSince = done
+		pace.awakeSince, pace.coldCost = done, w.coldCost()
 	}
 	pace.credit = min(pace.credit+w.waitedBy(done)/creditDivisor, maxCredit)
 	if w.Style == Adaptive && !w.Pace.doubts() && done < w.Window.From {
@@ -101,14 +109,23 @@ func (w *Wait) mayEnd() bool {
 // allowance is the longest step during which the work may end.
 func (w *Wait) allowance(now time.Duration) time.Duration { return w.waitedBy(now) / allowanceDivisor }
 
+// awake returns the time from the end of the last wait that slept to the start of this one.
+func (w *Wait) awake() time.Duration { return w.began - w.Pace.awakeSince }
+
+// coldCost estimates what a cold core would cost the host's work after this wait.
+func (w *Wait) coldCost() time.Duration {
+	earlier := w.Pace.coldCost - w.Pace.coldCost/coldSinkDivisor
+	return min(max(w.awake(), earlier, minColdCost), maxColdCost)
+}
+
 // KeepWarm shortens a step that would let the core go cold. It is for a waiter that sleeps on its
 // own thread, since the core of any other is not the one that the program goes on with.
 func (w *Wait) KeepWarm(now time.Duration, step Step) Step {
 	earliestEnd, longest := max(now, w.Window.From), warmSleep
-	if w.Style != Adaptive || w.waitedBy(earliestEnd) >= longWait {
+	if w.Style != Adaptive || w.waitedBy(earliestEnd) >= coldCostFactor*w.coldCost() {
 		return step
 	}
-	if awake := w.began - w.Pace.awakeSince; awake > (earliestEnd-w.Pace.awakeSince)/hostDivisor {
+	if w.awake() > (earliestEnd-w.Pace.awakeSince)/hostDivisor {
 		longest = hotSleep
 	}
 	switch {

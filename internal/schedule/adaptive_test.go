@@ -50,7 +50,9 @@ func TestHowSteadyWorkSleepsDependsOnTheHostsWork(t *testing.T) {
 		{schedule.Adaptive, 330 * us, 25 * us, 0, 0},
 		{schedule.Adaptive, 3 * ms, 100 * us, 16, 22}, // of 150 µs
 		{schedule.Adaptive, 3 * ms, ms, 45, 55},       // of 50 µs
-		{schedule.Adaptive, 60 * ms, ms, 20, 30},      // from one guard query to the next
+		{schedule.Adaptive, 20 * ms, 400 * us, 110, 140},
+		{schedule.Adaptive, 20 * ms, 100 * us, 8, 16}, // from one guard query to the next
+		{schedule.Adaptive, 60 * ms, ms, 20, 30},
 		{schedule.Block, 3 * ms, ms, 4, 8},
 	} {
 		sleeps := settled(func(p *trace.Player, _ int) trace.Outcome {
@@ -60,6 +62,16 @@ func TestHowSteadyWorkSleepsDependsOnTheHostsWork(t *testing.T) {
 		if sleeps < c.least || sleeps > c.most {
 			t.Errorf("%+v: %d sleeps", c, sleeps)
 		}
+	}
+}
+
+func TestTheCoreStaysWarmIfTheHostHasMuchToDoAfterEveryOtherWait(t *testing.T) {
+	outcomes := settled(func(p *trace.Player, round int) trace.Outcome {
+		p.HostWork = []time.Duration{10 * us, 400 * us}[round%2]
+		return p.Play(schedule.Wait{Window: p.History.Expect()}, 0, 20*ms, 0)
+	})
+	for _, outcome := range outcomes {
+		Above(t, "sleeps", outcome.Sleeps, 100)
 	}
 }
 
