@@ -44,15 +44,15 @@ func (s shimWaits) Count(target wait.Target, progress wait.Progress) {
 	s.CountWait(sourceOf(target).Kind, progress.Asleep, progress.Polling, progress.Waited, progress.Ended)
 }
 
-func (s shimWaits) FinishSoon(context cuda.Context, id cuda.ContextID, stream, unused cuda.Stream, pollTime time.Duration) wait.ShortWay {
-	switch s.Waits.FinishSoon(context, id, stream, unused, pollTime) {
+func (s shimWaits) FinishSoon(context cuda.Context, id cuda.ContextID, stream, unused cuda.Stream, pollTime time.Duration) (wait.ShortWay, time.Duration) {
+	switch short, took := s.Waits.FinishSoon(context, id, stream, unused, pollTime); short {
 	case control.StillBusy:
-		return wait.StillBusy
+		return wait.StillBusy, took
 	case control.WasIdle:
-		return wait.WasIdle
+		return wait.WasIdle, took
 	case control.FinishedSoon:
-		return wait.FinishedSoon
+		return wait.FinishedSoon, took
 	default:
-		return wait.NotTaken
+		return wait.NotTaken, took
 	}
 }

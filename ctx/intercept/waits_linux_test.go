@@ -281,7 +281,9 @@ func TestTheShortWayPollsForAsLongAsItMay(t *testing.T) {
 		const length = 200 * time.Millisecond
 		id := Must(s.driver.CtxID(s.Handle()))(t)
 		try := func(pollTime time.Duration) control.ShortWay {
-			return control.In(s.driver).Waits().FinishSoon(s.Handle(), id, 0, s.stream, pollTime)
+			short, took := control.In(s.driver).Waits().FinishSoon(s.Handle(), id, 0, s.stream, pollTime)
+			Above(t, "the time taken", took, 0)
+			return short
 		}
 		s.launch(0, length)
 		Equal(t, "with too little time", try(time.Millisecond), control.StillBusy)

@@ -27,7 +27,7 @@ type Counters struct {
 	mu    sync.Mutex
 	total Stats
 
-	looking atomic.Int32 // waits in Engine.finishSoon, which are in flight too
+	inShortWay atomic.Int32 // waits in Engine.tryShortWay, which are in flight too
 }
 
 // Stats returns the totals so far.
@@ -35,7 +35,7 @@ func (c *Counters) Stats() Stats {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	total := c.total
-	total.InFlight += uint64(c.looking.Load())
+	total.InFlight += uint64(c.inShortWay.Load())
 	return total
 }
 
@@ -116,9 +116,8 @@ func (e *Engine) suspendWaitLocked(w *Work) {
 }
 
 // countUnmarkedWait counts and reports a wait that ended before it had any work.
-func (e *Engine) countUnmarkedWait(r Request, start time.Duration, err error) {
+func (e *Engine) countUnmarkedWait(r Request, took time.Duration, err error) {
 	s := oneWait(err)
-	took := e.Clock.Now() - start
 	if err == nil {
 		s.Polling = took
 	}
@@ -130,6 +129,11 @@ func (e *Engine) countUnmarkedWait(r Request, start time.Duration, err error) {
 func (e *Engine) learn(w *Work) {
 	span, window := w.outcome.span, w.schedule.Window
 	e.histories.observe(w)
+	if span.Done <= firstPoll {
+		e.recent.of(w.Target).noteQuick(true)
+	} else {
+		e.recent.of(w.Target).noteSlow()
+	}
 	switch {
 	case w.schedule.Style.Polls() || window == schedule.Window{}:
 	case span.Busy > window.To:

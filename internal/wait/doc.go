@@ -20,7 +20,7 @@
 // # One wait's path
 //
 //  0. Where the shim is loaded, [Engine.Wait] first lets that finish a wait whose stream has little
-//     or no work left (shim.go). Nothing below happens then.
+//     or no work left (shortway.go). Nothing below happens then.
 //  1. It takes a permit to mark (markpermits.go), and asks the shim what was launched.
 //  2. It marks the work (marker.go), queries it, and gives the permit back. From here on the target
 //     is not used again, unless it is watched (watch.go). If the work goes on, the wait looks up

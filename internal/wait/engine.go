@@ -44,6 +44,7 @@ type Config struct {
 type Engine struct {
 	Config
 	histories      histories
+	recent         recentByTarget
 	helpers        helperStreams
 	markPermits    markPermits
 	directLateness schedule.Lateness
@@ -58,6 +59,7 @@ type Engine struct {
 	awaitedCount    atomic.Int32   // work that has a waiter
 	dueCount        atomic.Int32   // work whose field due is set
 	driverUsers     sync.WaitGroup // claims, calls of Pending.Query and goroutines, for Close to wait for
+	shortWays       sync.RWMutex   // each wait on the short way holds it for reading, for Close to wait for
 
 	// goroutines has the methods that run as goroutines. They are bound once, since
 	// "go e.method()" allocates.
@@ -150,6 +152,8 @@ func (e *Engine) Stop(owner <-chan struct{}) {
 // Close frees the engine's events, streams and timers. Every owner must have stopped.
 func (e *Engine) Close() {
 	e.Stop(nil) // the abandoned work
+	e.shortWays.Lock()
+	defer e.shortWays.Unlock()
 	e.driverUsers.Wait()
 	if e.poller.timer != nil {
 		e.poller.timer.Close()

@@ -56,24 +56,6 @@ type targetPast struct {
 	pace schedule.Pace // on the engine's clock
 	// finishedUpTo is the latest mark whose work is known to have finished.
 	finishedUpTo time.Duration
-	// These count the waits that have outlasted firstPoll, up to forgetAfter: since the last one that
-	// polled and ended within it, and since the last one that did so or found the target idle.
-	slowSincePolled, slowInARow int
-}
-
-// forgetAfter is how many slow waits it takes for a target's quick ones to count as over.
-const forgetAfter = 8
-
-// firstPoll is how long a wait polls before anything else, if recent ones for its target have
-// ended so soon. Predicting and choosing how to sleep would take a good part of that.
-const firstPoll = 25 * time.Microsecond
-
-// pollTime returns firstPoll or 0.
-func (p targetPast) pollTime(style schedule.Style) time.Duration {
-	if p.slowSincePolled >= forgetAfter || style == schedule.Block {
-		return 0
-	}
-	return firstPoll
 }
 
 // histories is the past waits on one context. It is safe for concurrent use.
@@ -90,11 +72,7 @@ func (h *histories) ofTarget(target Target, now time.Duration) targetPast {
 	if past := h.byTarget[target]; past != nil {
 		return *past
 	}
-	return unknownPast(now)
-}
-
-func unknownPast(now time.Duration) targetPast {
-	return targetPast{pace: schedule.UnknownPace.Later(-now), finishedUpTo: now - time.Hour, slowSincePolled: forgetAfter}
+	return targetPast{pace: schedule.UnknownPace.Later(-now), finishedUpTo: now - time.Hour}
 }
 
 // expect predicts when work will end, counted from its marking.
@@ -130,13 +108,11 @@ func (h *histories) observe(w *Work) {
 	span, age := w.outcome.span, w.launches.Age
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	past := h.finishedLocked(w.Target, w.markedAt)
-	past.pace = w.schedule.PaceAfter(span.Done).Later(-w.markedAt)
-	if span.Done <= firstPoll {
-		past.slowSincePolled, past.slowInARow = 0, 0
-	} else {
-		past.slowSincePolled, past.slowInARow = min(past.slowSincePolled+1, forgetAfter), min(past.slowInARow+1, forgetAfter)
+	past, isNew := h.byTarget.get(w.Target)
+	if isNew || past.finishedUpTo < w.markedAt {
+		past.finishedUpTo = w.markedAt
 	}
+	past.pace = w.schedule.PaceAfter(span.Done).Later(-w.markedAt)
 	if w.schedule.Style.Polls() {
 		return
 	}
@@ -150,26 +126,6 @@ func (h *histories) observe(w *Work) {
 			break
 		}
 	}
-}
-
-// finished records a wait that has taken the short way, and began at the given time.
-func (h *histories) finished(target Target, upTo time.Duration, polled bool) {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	past := h.finishedLocked(target, upTo)
-	past.slowInARow = 0
-	if polled {
-		past.slowSincePolled = 0
-	}
-}
-
-func (h *histories) finishedLocked(target Target, upTo time.Duration) *targetPast {
-	past, isNew := h.byTarget.get(target)
-	if isNew {
-		*past = unknownPast(upTo)
-	}
-	past.finishedUpTo = max(past.finishedUpTo, upTo)
-	return past
 }
 
 // boundedMap holds at most maxHistories values. It evicts at random, which needs no

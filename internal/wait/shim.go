@@ -26,24 +26,14 @@ type Shim interface {
 	Calls
 	// FinishSoon makes and counts a whole wait in one call to C, if the stream's work is found finished
 	// within pollTime. Otherwise it has changed nothing. unused is a stream that never has work.
-	FinishSoon(context cuda.Context, id cuda.ContextID, stream, unused cuda.Stream, pollTime time.Duration) ShortWay
+	// It also returns the time that it took.
+	FinishSoon(context cuda.Context, id cuda.ContextID, stream, unused cuda.Stream, pollTime time.Duration) (ShortWay, time.Duration)
 	// TakeLaunches returns the launches on the target since it last did, and the style that other
 	// processes ask for in the place of the given one.
 	TakeLaunches(cuda.Context, Target, schedule.Style) (Launches, schedule.Style)
 	// Count adds to the counters.
 	Count(Target, Progress)
 }
-
-// ShortWay is how far Shim.FinishSoon has come.
-type ShortWay uint8
-
-// The results of Shim.FinishSoon.
-const (
-	NotTaken     ShortWay = iota // as when a launch has lately found its queue full, which could hold it up
-	StillBusy                    // the work goes on, but the driver answers
-	WasIdle                      // the first query found the work finished
-	FinishedSoon                 // a later one did
-)
 
 // Launches is what the shim has seen queued. The zero value says nothing.
 type Launches struct {
@@ -83,29 +73,6 @@ func (e *Engine) askShim(w *Work) {
 	if !w.OwnStyle {
 		w.schedule.Style = requested
 	}
-}
-
-// finishSoon is the short way for a wait whose stream has little or nothing left to do, as many have. The
-// long way makes a dozen calls to C, each of which costs Go more than it does the driver.
-func (e *Engine) finishSoon(r Request, past targetPast) ShortWay {
-	shim := e.Shim()
-	if shim == nil || r.Target.kind != oneStream || e.id == 0 {
-		return NotTaken
-	}
-	// The driver may yet hold this up as it does a marking, so it is limited in the same way.
-	defer e.Counters.looking.Add(-1)
-	if e.Counters.looking.Add(1) > maxMarking {
-		return NotTaken
-	}
-	e.mu.Lock()
-	if r.isStopped() {
-		e.mu.Unlock()
-		return NotTaken
-	}
-	e.driverUsers.Add(1)
-	e.mu.Unlock()
-	defer e.driverUsers.Done()
-	return shim.FinishSoon(e.Context, e.id, r.Target.stream, e.unusedStream, past.pollTime(r.Style))
 }
 
 // publishLocked tells the shim of an awaited piece of work's time since it last did.

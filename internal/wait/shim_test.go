@@ -3,8 +3,10 @@ package wait
 import (
 	"context"
 	"math/rand/v2"
+	"runtime"
 	"sync"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/cudactx/cudactx/cuda"
@@ -18,15 +20,21 @@ type toldShim struct {
 	launches Launches
 	asksSpin bool
 	short    ShortWay
+	takes    time.Duration
+	heldUp   chan struct{} // holds up FinishSoon until it is closed, unless it is nil
 	pollTime time.Duration // that it was last allowed
 
 	mu      sync.Mutex
 	counted []Progress
 }
 
-func (s *toldShim) FinishSoon(_ cuda.Context, _ cuda.ContextID, _, _ cuda.Stream, pollTime time.Duration) ShortWay {
+func (s *toldShim) FinishSoon(_ cuda.Context, _ cuda.ContextID, _, _ cuda.Stream, pollTime time.Duration) (ShortWay, time.Duration) {
 	s.pollTime = pollTime
-	return s.short
+	time.Sleep(s.takes)
+	if s.heldUp != nil {
+		<-s.heldUp
+	}
+	return s.short, s.takes
 }
 
 func (s *toldShim) TakeLaunches(_ cuda.Context, _ Target, style schedule.Style) (Launches, schedule.Style) {
@@ -155,6 +163,38 @@ func TestAnIdleStreamIsLeftToTheShim(t *testing.T) {
 
 		r.stop()
 		WantError(t, r.wait(t.Context(), target), ErrStopped)
+	})
+}
+
+func TestTheShortWaysTimeIsPartOfTheWait(t *testing.T) {
+	for short, length := range map[ShortWay]time.Duration{FinishedSoon: 0, StillBusy: ms} {
+		withShim(t, func(t *testing.T, r *rig, shim *toldShim) {
+			shim.short, shim.takes = short, 20*us
+			took := r.measure(func() { Check(t, r.wait(t.Context(), Stream(r.stream(length)))) }).took
+			stats := r.Counters.Stats()
+			Equal(t, "the time counted", stats.Asleep+stats.Polling, took)
+		})
+	}
+}
+
+func TestCloseWaitsForAShortWayThatIsHeldUp(t *testing.T) {
+	withShim(t, func(t *testing.T, r *rig, shim *toldShim) {
+		shim.short, shim.heldUp = WasIdle, make(chan struct{})
+		results, destroyed := r.start(1, Stream(r.stream(0))), r.count("cuStreamDestroy")
+		synctest.Wait()
+		Equal(t, "waits in flight", r.Counters.Stats().InFlight, 1)
+		r.stop()
+		var closing sync.WaitGroup
+		closing.Go(r.Close)
+		for destroyed.Load() == 0 && r.shortWays.TryRLock() { // the fake clock stands still beside a mutex
+			r.shortWays.RUnlock()
+			runtime.Gosched()
+		}
+		Equal(t, "streams destroyed meanwhile", destroyed.Load(), 0)
+		close(shim.heldUp)
+		Check(t, <-results)
+		closing.Wait()
+		Above(t, "streams destroyed in the end", destroyed.Load(), 0)
 	})
 }
 

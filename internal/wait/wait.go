@@ -14,29 +14,22 @@ const minFillTime = time.Millisecond
 
 // Wait marks work and waits for it. It returns nil once the work has finished.
 func (e *Engine) Wait(ctx context.Context, r Request) error {
-	start := e.Clock.Now()
 	if err := ctx.Err(); err != nil && !r.isStopped() {
-		e.countUnmarkedWait(r, start, err)
+		e.countUnmarkedWait(r, 0, err)
 		return err
 	}
-	past := e.histories.ofTarget(r.Target, start)
-	_, limited := ctx.Deadline()
-	short := NotTaken
-	if past.slowInARow < forgetAfter || limited { // with a deadline, even a try in vain saves a hand-off
-		short = e.finishSoon(r, past)
-	}
-	if short == WasIdle || short == FinishedSoon {
-		e.histories.finished(r.Target, start, short == FinishedSoon)
-		e.countUnmarkedWait(r, start, nil)
+	short, took := e.tryShortWay(ctx, r)
+	if short.endsWait() {
 		return nil
 	}
 
-	w, err := e.beginWait(ctx, r, start, past)
+	start := e.Clock.Now() - took
+	w, err := e.beginWait(ctx, r, start, e.histories.ofTarget(r.Target, start))
 	if err != nil {
-		e.countUnmarkedWait(r, start, err)
+		e.countUnmarkedWait(r, e.Clock.Now()-start, err)
 		return err
 	}
-	if !limited || marksAtOnce(w, short) {
+	if _, limited := ctx.Deadline(); !limited || marksAtOnce(w, short) {
 		e.markAndQuery(w)
 		e.unclaim(w, toWaiter)
 	} else {
@@ -161,7 +154,7 @@ func (e *Engine) markAndQuery(w *Work) {
 		if err := e.mark(w); err != nil || w.marker == 0 {
 			return err
 		}
-		pollTime := w.past.pollTime(w.schedule.Style)
+		pollTime := e.recent.of(w.Target).pollTime(w.schedule.Style)
 		for {
 			if err := e.queryOnSchedule(w); err != nil || w.outcome.finished || w.queryAt-w.markedAt >= pollTime {
 				return err

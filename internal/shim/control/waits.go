@@ -45,7 +45,7 @@ func (s *Shim) findWaits() *Waits {
 
 // frame is heap memory for one call's arguments and results. Frames are pooled so that a wait does not allocate.
 type frame struct {
-	args    [5]uintptr
+	args    [6]uintptr
 	results [3]int64
 }
 
@@ -112,13 +112,15 @@ const (
 )
 
 // FinishSoon makes and counts a whole wait, if the stream's work is found finished within pollTime.
-func (w *Waits) FinishSoon(context cuda.Context, id cuda.ContextID, stream, unused cuda.Stream, pollTime time.Duration) ShortWay {
+// It also returns the time that it took.
+func (w *Waits) FinishSoon(context cuda.Context, id cuda.ContextID, stream, unused cuda.Stream, pollTime time.Duration) (ShortWay, time.Duration) {
 	// After a late start a library may begin a capture unseen, which a query of its stream could invalidate.
 	// A wait for the null stream has that fault either way.
 	if stream != 0 && w.late.Load() {
-		return NotTaken
+		return NotTaken, 0
 	}
-	return ShortWay(w.finishSoon.callWith(uintptr(context), uintptr(id), uintptr(stream), uintptr(unused), uintptr(pollTime)))
+	short, results := w.finishSoon.callFor(uintptr(context), uintptr(id), uintptr(stream), uintptr(unused), uintptr(pollTime))
+	return ShortWay(short), time.Duration(results[0])
 }
 
 // Request returns the mode that "cudactx set" has asked for, or Keep. A nil Waits has none.

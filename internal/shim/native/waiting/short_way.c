@@ -9,13 +9,13 @@ void close_short_way(void) {
 	if (!closed) closed = true; // most calls then only read the cache line
 }
 
-// The driver holds up a query while a launch waits for room in any stream's queue. Only the pause tells of that.
+// The driver holds up a query while a launch waits for room in its stream's queue, or for the null stream in any. Only the pause tells of that.
 static bool is_open(void) { return !closed && real.redirected && !full_queue_is_recent(); }
 
 struct attempt {
 	CUstream stream, unused;
-	nanoseconds poll_time;
-	nanoseconds polled; // from the first query that found work unfinished, or 0
+	nanoseconds poll_until;
+	bool was_busy; // at the first query
 };
 
 // query asks is_open each time, since the first capture may be beginning.
@@ -26,10 +26,8 @@ static CUresult query(CUstream stream) { return is_open() ? real.cuStreamQuery(s
 static CUresult poll_stream(struct attempt *attempt) {
 	CUresult result = query(attempt->stream);
 	if (result != CUDA_ERROR_NOT_READY || requested_mode(MODE_KEEP) == MODE_BLOCK) return result;
-	for (nanoseconds began = clock_now(); result == CUDA_ERROR_NOT_READY && attempt->polled < attempt->poll_time;) {
-		result = query(attempt->stream);
-		attempt->polled = max(clock_now() - began, 1);
-	}
+	attempt->was_busy = true;
+	while (result == CUDA_ERROR_NOT_READY && clock_now() < attempt->poll_until) result = query(attempt->stream);
 	return result;
 }
 
@@ -59,18 +57,21 @@ static CUresult finish(struct attempt *attempt, CUcontext context) {
 	return result;
 }
 
-enum short_way cudactx_finish_soon(CUcontext context, unsigned long long id, CUstream stream, CUstream unused, nanoseconds poll_time) {
+enum short_way cudactx_finish_soon(CUcontext context, unsigned long long id, CUstream stream, CUstream unused, nanoseconds poll_time,
+                                   nanoseconds *took) {
+	*took = 0;
 	if (stream == CU_STREAM_PER_THREAD || !is_open()) return NOT_TAKEN;
 	unsigned long long present_id = 0; // after a reset the streams are gone, and using one can crash
 	if (real.cuCtxGetId(context, &present_id) != CUDA_SUCCESS || present_id != id) return NOT_TAKEN;
-	struct attempt attempt = {.stream = stream ? stream : CU_STREAM_LEGACY, .unused = unused, .poll_time = poll_time};
+	nanoseconds began = clock_now();
+	struct attempt attempt = {.stream = stream ? stream : CU_STREAM_LEGACY, .unused = unused, .poll_until = began + poll_time};
 	CUresult result = finish(&attempt, context);
+	*took = clock_now() - began;
 	if (result != CUDA_SUCCESS) return result == CUDA_ERROR_NOT_READY ? STILL_BUSY : NOT_TAKEN;
 
 	go_waits_share_slot();
 	take_work(stream_source(attempt.stream, context_find(context)), 0); // it is no part of the next work
 	COUNT(SHARED_SLOT, waits[WAIT_STREAM], 1);
-	if (!attempt.polled) return WAS_IDLE;
-	COUNT(SHARED_SLOT, polling[WAIT_STREAM], attempt.polled);
-	return FINISHED_SOON;
+	COUNT(SHARED_SLOT, polling[WAIT_STREAM], *took);
+	return attempt.was_busy ? FINISHED_SOON : WAS_IDLE;
 }

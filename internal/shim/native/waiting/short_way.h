@@ -15,8 +15,9 @@ enum short_way {
 
 // cudactx_finish_soon queries the stream for up to poll_time, and counts a wait if it finds the work finished. In any
 // other case it has changed nothing, and Go goes its usual way. id is the one that the
-// context must still have, and unused is a stream that never has work.
-EXPORT enum short_way cudactx_finish_soon(CUcontext context, unsigned long long id, CUstream stream, CUstream unused, nanoseconds poll_time);
+// context must still have, and unused is a stream that never has work. It writes how long it has taken.
+EXPORT enum short_way cudactx_finish_soon(CUcontext context, unsigned long long id, CUstream stream, CUstream unused, nanoseconds poll_time,
+                                          nanoseconds *took);
 
 // close_short_way turns the short way off permanently. It comes before a graph capture begins, which a query of its stream could
 // invalidate, and before memory is freed into a pool, which a query does not trim. Go's marker has neither fault.
