@@ -1,9 +1,6 @@
 package schedule
 
-import (
-	"slices"
-	"time"
-)
+import "time"
 
 // Span is what one wait revealed, counted from the mark: the work was still
 // running at Busy and had ended by Done. Keeping both ends stops a waiter's own
@@ -66,18 +63,18 @@ func (h *History) Expect() Window {
 	return windowOf(similar[:n])
 }
 
-// windowOf takes at most samples spans.
+// windowOf leaves out one span at each end, once it has enough.
 func windowOf(spans []Span) Window {
 	n := len(spans)
 	if n == 0 {
 		return Window{}
 	}
-	var busy, done [samples]time.Duration
-	for i, span := range spans {
-		busy[i], done[i] = span.Busy, span.Done
+	// These are the two earliest ends, and the two latest times at which work was still running.
+	done, busy := [2]time.Duration{maxLength, maxLength}, [2]time.Duration{}
+	for _, span := range spans {
+		done = [2]time.Duration{min(done[0], span.Done), min(done[1], max(done[0], span.Done))}
+		busy = [2]time.Duration{max(busy[0], span.Busy), max(busy[1], min(busy[0], span.Busy))}
 	}
-	slices.Sort(busy[:n])
-	slices.Sort(done[:n])
 
 	// Some work had ended by early, and some still ran at late. For varying work
 	// that is its spread. For steady work seen through sparse queries the two cross
@@ -86,7 +83,7 @@ func windowOf(spans []Span) Window {
 	if n >= samples/2 {
 		outliers = 1
 	}
-	early, late := done[outliers], busy[n-1-outliers]
+	early, late := done[outliers], busy[outliers]
 	from, to := min(early, late), max(early, late)
 	padding := (to-from)/2 + to/driftDivisor + minPadding
 	return Window{From: max(from-padding, 0), To: to + padding}

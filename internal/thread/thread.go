@@ -42,8 +42,8 @@ func (b *Binding) Enter() (outer cuda.Context, err error) {
 func (b *Binding) Leave(outer cuda.Context) error {
 	defer runtime.UnlockOSThread()
 	popped, err := b.driver.CtxPop()
-	if err == nil && popped == b.context && outer == 0 {
-		return nil
+	if popped == b.context && outer == 0 {
+		return err
 	}
 	current, currentErr := b.driver.CtxCurrent()
 	switch {
@@ -73,20 +73,12 @@ func (b *Binding) Leave(outer cuda.Context) error {
 // the library's own code and must not panic.
 func (b *Binding) Run(fn func() error) error {
 	runtime.LockOSThread()
-	defer runtime.UnlockOSThread()
-	outer, err := b.driver.CtxCurrent()
-	if err != nil {
-		return err
-	}
-	if outer == b.context {
-		return b.runRelaxed(fn)
-	}
 	if err := b.driver.CtxPush(b.context); err != nil {
+		runtime.UnlockOSThread()
 		return err
 	}
-	runtime.LockOSThread() // for Leave to undo
-	err = b.runRelaxed(fn)
-	if leaveErr := b.Leave(outer); leaveErr != nil {
+	err := b.runRelaxed(fn)
+	if leaveErr := b.Leave(0); leaveErr != nil { // fn leaves the stack alone, so no outer context can be lost
 		return errors.Join(err, leaveErr)
 	}
 	return err
