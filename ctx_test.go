@@ -74,8 +74,10 @@ func TestJoiningAnotherLibrary(t *testing.T) {
 	})
 }
 
+// This test and the next need a process without the shim, which holds a context to its mode, and which earlier tests load.
 func TestDriftIsSeenAndPutRight(t *testing.T) {
-	OnBoth(t, func(t *testing.T, driver *cuda.Driver) {
+	OnBothInChild(t, func(t *testing.T, machine string) {
+		driver := Driver(t, machine)
 		r := fixture.New(t, driver, flags.Block)
 		onlooker := fixture.Open(t, driver)
 		Check(t, r.Do(func() error {
@@ -94,7 +96,8 @@ func TestDriftIsSeenAndPutRight(t *testing.T) {
 }
 
 func TestChangingTheModeWhileRunning(t *testing.T) {
-	OnBoth(t, func(t *testing.T, driver *cuda.Driver) {
+	OnBothInChild(t, func(t *testing.T, machine string) {
+		driver := Driver(t, machine)
 		r := fixture.New(t, driver, flags.Block)
 		Equal(t, "event flags", r.EventFlags(), cuda.EventBlockingSync)
 		Check(t, r.SetMode(flags.Yield))

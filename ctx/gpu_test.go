@@ -47,7 +47,13 @@ func TestModeGovernsTheDriversWait(t *testing.T) {
 	}
 }
 
+// With the shim, which earlier tests load, a plain event would sleep too.
 func TestEventWaits(t *testing.T) {
+	GPU(t)
+	InChild(t, nil, func() { testEventWaits(t) })
+}
+
+func testEventWaits(t *testing.T) {
 	r := fixture.New(t, GPU(t), flags.Block)
 	queue, plain := r.Queue(), r.Event()
 	matching := fixture.Inside(r, func() (cuda.Event, error) { return r.Driver.EventCreate(r.EventFlags()) })

@@ -38,6 +38,7 @@ func TestWaitReturnsOnlyWhenTheWorkIsDone(t *testing.T) {
 		r := fixture.New(t, driver, flags.Keep)
 		queue := r.Queue()
 		var count uint64
+		inDriver := r.Stats().Waits // a shim has counted those in loading the kernel
 		for _, mode := range waitModes {
 			Check(t, r.SetMode(mode))
 			for name, wait := range r.Waits(queue) {
@@ -54,7 +55,7 @@ func TestWaitReturnsOnlyWhenTheWorkIsDone(t *testing.T) {
 			}
 		}
 		s := r.Stats()
-		if s.Waits != count || s.Asleep == 0 || s.Polling == 0 || s.EarlyPredictions == 0 {
+		if s.Waits-inDriver != count || s.Asleep == 0 || s.Polling == 0 || s.EarlyPredictions == 0 {
 			t.Errorf("stats after %d waits: %+v", count, s)
 		}
 	})
