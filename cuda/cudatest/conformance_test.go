@@ -344,6 +344,39 @@ func TestAQueryIncludesLaterWorkButNotTheNullStreams(t *testing.T) {
 	})
 }
 
+// So an event of the whole context cannot stand for the null stream's work either.
+func TestAContextsEventOrdersNothingButIncludesEveryStream(t *testing.T) {
+	OnBothWithFakeClock(t, func(t *testing.T, d *cuda.Driver) {
+		enter(t, d)
+		module, event := Must(kernel.Load(d))(t), Must(d.EventCreate(cuda.EventDisableTiming))(t)
+		first, second := module.On(Must(d.StreamCreate(0))(t)), module.On(Must(d.StreamCreate(0))(t))
+		Check(t, Must(module.NewQueue())(t).Busy(running))
+		Check(t, first.Busy(running/2))
+		Check(t, d.CtxRecordEvent(Must(d.CtxCurrent())(t), event))
+		Check(t, second.Busy(0))
+		Check(t, d.StreamSynchronize(second.Stream))
+		Equal(t, "the event ordered the blocking streams", Must(d.StreamQuery(first.Stream))(t), false)
+		Check(t, d.StreamSynchronize(0))
+		Equal(t, "the event is done, with only a non-blocking stream busy", Must(d.EventQuery(event))(t), false)
+		Check(t, d.CtxSynchronize())
+	})
+}
+
+func TestAQueryOfAnEventFollowsItsLatestRecording(t *testing.T) {
+	OnBothWithFakeClock(t, func(t *testing.T, d *cuda.Driver) {
+		enter(t, d)
+		module, event := Must(kernel.Load(d))(t), Must(d.EventCreate(cuda.EventDisableTiming))(t)
+		busy, idle := Must(module.NewQueue())(t), Must(module.NewQueue())(t)
+		Check(t, busy.Busy(running))
+		Check(t, d.EventRecord(event, busy.Stream))
+		Check(t, d.EventRecord(event, idle.Stream))
+		Check(t, d.StreamSynchronize(idle.Stream))
+		Equal(t, "the event is done", Must(d.EventQuery(event))(t), true)
+		Equal(t, "the work of its first recording is done", Must(d.StreamQuery(busy.Stream))(t), false)
+		Check(t, d.CtxSynchronize())
+	})
+}
+
 func TestWhatRuinsACapture(t *testing.T) {
 	OnBoth(t, func(t *testing.T, d *cuda.Driver) {
 		context := enter(t, d)

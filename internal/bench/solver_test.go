@@ -5,6 +5,7 @@ package bench
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"runtime"
 	"testing"
@@ -94,28 +95,36 @@ func BenchmarkWithShimSolver(b *testing.B) {
 	}
 }
 
-// BenchmarkWithShimIdle prints how long a wait for an idle stream takes: the driver's, and WaitStream without and with a deadline.
+// BenchmarkWithShimIdle prints how long a wait for an idle stream takes: the driver's, and WaitStream without and with
+// a deadline. From a launch until the next wait for the whole context, the driver is slower to find work finished.
 func BenchmarkWithShimIdle(b *testing.B) {
 	const waits = 20_000
 	r := shimRig(b)
 	limited, cancel := context.WithTimeout(b.Context(), time.Hour)
 	defer cancel()
-	for name, stream := range map[string]cuda.Stream{"null": 0, "non-blocking": r.lanes(b, 1)[0].Stream} {
-		b.Run(name, func(b *testing.B) {
-			each := func(wait func() error) time.Duration {
-				start := timer.Now()
-				Check(b, r.gpu.Do(func() (err error) {
-					for i := 0; i < waits && err == nil; i++ {
-						err = wait()
-					}
-					return err
-				}))
-				return (timer.Now() - start) / waits
+	each := func(before, wait func() error) (took time.Duration) {
+		Check(b, r.gpu.Do(func() error {
+			err := errors.Join(r.module.On(0).Busy(0), before())
+			start := timer.Now()
+			for i := 0; i < waits && err == nil; i++ {
+				err = wait()
 			}
-			driver := each(func() error { return r.driver.StreamSynchronize(stream) })
-			ours := each(func() error { return r.gpu.WaitStream(b.Context(), stream) })
-			underDeadline := each(func() error { return r.gpu.WaitStream(limited, stream) })
-			row(b, ratio(ours, driver), "ours/driver", driver.String(), ours.String(), underDeadline.String(), verdict(unless(ours <= 3*driver, "time")))
-		})
+			took = timer.Now() - start
+			return err
+		}))
+		return took / waits
+	}
+	for name, stream := range map[string]cuda.Stream{"null": 0, "non-blocking": r.lanes(b, 1)[0].Stream} {
+		for after, before := range map[string]func() error{
+			"the context's wait": r.driver.CtxSynchronize,
+			"a stream's wait":    func() error { return r.driver.StreamSynchronize(0) },
+		} {
+			b.Run(name+", after "+after, func(b *testing.B) {
+				driver := each(before, func() error { return r.driver.StreamSynchronize(stream) })
+				ours := each(before, func() error { return r.gpu.WaitStream(b.Context(), stream) })
+				underDeadline := each(before, func() error { return r.gpu.WaitStream(limited, stream) })
+				row(b, ratio(ours, driver), "ours/driver", driver.String(), ours.String(), underDeadline.String(), verdict(unless(ours <= 3*driver, "time")))
+			})
+		}
 	}
 }

@@ -2,7 +2,7 @@ package wait
 
 // The short way is for a wait whose stream has little or nothing left to do, as many have. The shim makes
 // all its driver calls in one call from Go, where the long way makes a dozen. A solver makes such a wait every
-// few dozen microseconds, with cold caches, so this path reads no clock and looks up no map.
+// few dozen microseconds, so this path reads no clock and looks up no map.
 
 import (
 	"context"

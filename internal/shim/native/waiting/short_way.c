@@ -33,6 +33,8 @@ static CUresult poll_stream(struct attempt *attempt) {
 
 // In any capture mode but relaxed, a query would invalidate the captures of other streams. The wait for the
 // unused stream flushes printf. One for the stream itself might meet new work, and could not be called off.
+// That flush is most of what a short wait costs beyond the driver's own: driver 580 takes over a microsecond
+// in each call that finds work finished. Only knowing of every kernel would allow it to be left out.
 static CUresult finish_in_context(struct attempt *attempt) {
 	CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
 	CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
