@@ -344,7 +344,7 @@ func TestAQueryIncludesLaterWorkButNotTheNullStreams(t *testing.T) {
 	})
 }
 
-// So an event of the whole context cannot stand for the null stream's work either.
+// An event of the whole context cannot stand for the null stream's work, since it includes too much.
 func TestAContextsEventOrdersNothingButIncludesEveryStream(t *testing.T) {
 	OnBothWithFakeClock(t, func(t *testing.T, d *cuda.Driver) {
 		enter(t, d)

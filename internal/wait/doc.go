@@ -90,5 +90,6 @@
 //
 // Engine.mu is never held across a driver call, so a deadline never waits behind one. A
 // function whose name ends in Locked needs it. The mutexes of the counters, the histories and
-// the permits guard memory only, and may be taken under it.
+// the permits guard memory only, and may be taken under it. Engine.shortWays is held across driver
+// calls, but only Close ever waits for it.
 package wait

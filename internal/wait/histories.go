@@ -108,10 +108,8 @@ func (h *histories) observe(w *Work) {
 	span, age := w.outcome.span, w.launches.Age
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	past, isNew := h.byTarget.get(w.Target)
-	if isNew || past.finishedUpTo < w.markedAt {
-		past.finishedUpTo = w.markedAt
-	}
+	past, _ := h.byTarget.get(w.Target)
+	past.finishedUpTo = max(past.finishedUpTo, w.markedAt)
 	past.pace = w.schedule.PaceAfter(span.Done).Later(-w.markedAt)
 	if w.schedule.Style.Polls() {
 		return

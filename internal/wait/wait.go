@@ -24,7 +24,7 @@ func (e *Engine) Wait(ctx context.Context, r Request) error {
 	}
 
 	start := e.Clock.Now() - took
-	w, err := e.beginWait(ctx, r, start, e.histories.ofTarget(r.Target, start))
+	w, err := e.beginWait(ctx, r, start)
 	if err != nil {
 		e.countUnmarkedWait(r, e.Clock.Now()-start, err)
 		return err
@@ -50,7 +50,8 @@ func marksAtOnce(w *Work, short ShortWay) bool {
 }
 
 // beginWait returns new work with its one waiter. The caller has the claim, and a permit to mark.
-func (e *Engine) beginWait(ctx context.Context, r Request, start time.Duration, past targetPast) (*Work, error) {
+func (e *Engine) beginWait(ctx context.Context, r Request, start time.Duration) (*Work, error) {
+	past := e.histories.ofTarget(r.Target, start)
 	e.Counters.enter() // the line for a permit is part of the wait, and Stats should show one that hangs there
 	permit, err := e.takeMarkPermit(ctx, r)
 	e.Counters.leave(Stats{})
